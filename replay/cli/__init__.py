@@ -1,0 +1,45 @@
+"""The `replay` command. Each subcommand is the function of its name in the module of its name.
+
+Those modules import the rest of the package inside their functions, which keeps `--help` quick.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from replay.errors import InputError
+
+COMMANDS = (
+    "demo",
+    "inspect",
+    "run",
+    "report",
+    "policies",
+    "fit",
+    "generate",
+    "tune",
+    "convert",
+    "reproduce",
+    "calibrate",
+)
+
+app = typer.Typer(
+    help="Which bandit policy to ship, how much more it would earn, and how sure that is.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _name in COMMANDS:
+    if find_spec(f"replay.cli.{_name}"):
+        app.command(_name)(getattr(import_module(f"replay.cli.{_name}"), _name))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="replay")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

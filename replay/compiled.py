@@ -1,0 +1,85 @@
+"""How this package uses Numba.
+
+A `kernel` is plain Python when Python calls it, and is compiled into whichever `entry` reaches it.
+Only entries are cached on disk.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+from numba import njit, types
+from numba.core import cgutils
+from numba.core.dispatcher import Dispatcher
+from numba.extending import intrinsic, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Flags are named one by one so that NaN and infinity keep their meaning.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Function) -> Function:
+    """Let compiled code call this function."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """A kernel that runs once per row or per arm, where the call itself would show."""
+    return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def spliced(function: Function) -> Any:
+    """A kernel pasted into its one caller before typing, which saves a round of compiling.
+
+    For the outermost layers only: Numba's pasting is slow, and unsound, when it nests deeply.
+    """
+    return njit(inline="always", **_OPTIONS)(function)
+
+
+def entry(function: Function) -> Function:
+    """Compile this function on its first call from Python, and keep the result on disk."""
+    # Numba notices edits to the entry's own file alone, so the name carries the other files.
+    sources = sorted({_digest(each.__code__.co_filename) for each in _reached(function, set())})
+    function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+    return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def _reached(function: Any, seen: set[FunctionType]) -> set[FunctionType]:
+    seen.add(function)
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    named += [cell.cell_contents for cell in function.__closure__ or ()]
+    for each in named:
+        each = each.py_func if isinstance(each, Dispatcher) else each
+        if isinstance(each, FunctionType) and each not in seen:
+            _reached(each, seen)
+    return seen
+
+
+@cache
+def _digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
+
+
+@intrinsic
+def borrowed(_typing: Any, value: Any) -> Any:
+    """The same arrays, or tuples of them, without reference counts.
+
+    Counting is atomic and would cost more than most policies' arithmetic. The caller must keep
+    the original alive, as Python does for an entry's arguments.
+    """
+
+    def strip(context: Any, builder: Any, kind: Any, item: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            parts = zip(kind, cgutils.unpack_tuple(builder, item), strict=True)
+            return context.make_tuple(builder, kind, [strip(context, builder, *p) for p in parts])
+        if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
+            view = cgutils.create_struct_proxy(kind)(context, builder, value=item)
+            view.meminfo = cgutils.get_null_value(view.meminfo.type)
+            return view._getvalue()
+        return item
+
+    return value(value), lambda context, builder, _, args: strip(context, builder, value, args[0])

@@ -1,0 +1,1 @@
+"""Scores for policies: replay, off-policy estimates, simulation, and their comparison."""

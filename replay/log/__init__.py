@@ -1,0 +1,1 @@
+"""Tables in, batches of arrays out."""

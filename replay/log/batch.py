@@ -1,0 +1,86 @@
+"""Consecutive rows of a log, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from replay.arrays import Flags, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Arms and outcomes are indices into the problem's. Nothing may write to these arrays.
+
+    A row offers its arms in *slots*. Without candidates, slot i holds arm i.
+    """
+
+    row: Integers  # int64: the row's place in the source, from 0
+    context: Floats  # float32, rows by encoded columns, without a constant
+    candidates: Integers  # int32, rows by slots, padded with -1; no columns if all are eligible
+    arm: Integers  # int32
+    outcome: Integers  # int16
+    reward: Floats  # float64
+    propensity: Floats  # float64; NaN when the log has none
+    weight: Floats  # float64: how many real rows this one stands for
+    position: Integers  # int16: an index into the log's positions; 0 when it has none
+    table: pl.DataFrame | None = None  # source columns, when asked for
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @cached_property
+    def slot(self) -> Integers:
+        """The slot of the logged arm."""
+        if not self.candidates.shape[1]:
+            return self.arm
+        return (self.candidates == self.arm[:, None]).argmax(axis=1).astype(np.int32)
+
+    def offered(self, arms: int) -> Integers:
+        """The arm in each slot of each row, or -1."""
+        if self.candidates.shape[1]:
+            return self.candidates
+        return np.broadcast_to(np.arange(arms, dtype=np.int32), (len(self), arms))
+
+    def take(self, rows: Integers | Flags | slice) -> "Batch":
+        if isinstance(rows, slice):
+            arrays = {name: getattr(self, name)[rows] for name in ARRAYS}
+        else:
+            rows = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, np.intp)
+            arrays = {name: getattr(self, name).take(rows, axis=0) for name in ARRAYS}
+        return Batch(**arrays, table=None if self.table is None else self.table[rows])
+
+    @staticmethod
+    def concatenate(batches: Sequence["Batch"]) -> "Batch":
+        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in ARRAYS}
+        tables = [batch.table for batch in batches if batch.table is not None]
+        return Batch(**arrays, table=pl.concat(tables) if tables else None)
+
+    @staticmethod
+    def of(arm: Any, outcome: Any, reward: Any, propensity: Any, **optional: Any) -> "Batch":
+        """A batch from array-likes, with the other fields at their plainest unless given."""
+        rows = len(arm)
+
+        def column(value: Any, dtype: type) -> Any:
+            return np.array(np.broadcast_to(value, rows), dtype)
+
+        return Batch(
+            row=column(optional.get("row", np.arange(rows)), np.int64),
+            context=np.ascontiguousarray(optional.get("context", np.zeros((rows, 0))), np.float32),
+            candidates=np.ascontiguousarray(
+                optional.get("candidates", np.zeros((rows, 0))), np.int32
+            ),
+            arm=column(arm, np.int32),
+            outcome=column(outcome, np.int16),
+            reward=column(reward, np.float64),
+            propensity=column(propensity, np.float64),
+            weight=column(optional.get("weight", 1), np.float64),
+            position=column(optional.get("position", 0), np.int16),
+            table=optional.get("table"),
+        )
+
+
+ARRAYS = tuple(field.name for field in fields(Batch) if field.name != "table")

@@ -1,0 +1,45 @@
+"""Totals over a whole log."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.log.batch import ARRAYS, Batch
+from replay.log.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    rows: int
+    counts: Integers  # rows per arm and outcome
+    total_weight: float
+    # The least propensity / weight, and the row that has it. It limits what replay keeps.
+    least_propensity: float
+    limiting_row: int
+    fingerprint: str  # changes with any encoded value
+
+    @property
+    def outcome_counts(self) -> Floats:
+        return self.counts.sum(axis=0)
+
+
+def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
+    shape = len(problem.arms), len(problem.outcomes)
+    counts = np.zeros(shape[0] * shape[1], np.int64)
+    total_weight, least, limiting_row = 0.0, np.inf, 0
+    digest = hashlib.sha256(repr((problem.arms, problem.outcomes)).encode())
+    digest.update(problem.revenue.tobytes() + problem.features.arm_features.tobytes())
+    for batch in batches:
+        counts += np.bincount(batch.arm * shape[1] + batch.outcome, minlength=len(counts))
+        total_weight += float(batch.weight.sum())
+        scaled = batch.propensity / batch.weight
+        lowest = scaled.argmin()
+        if scaled[lowest] < least:
+            least, limiting_row = float(scaled[lowest]), int(batch.row[lowest])
+        for name in ARRAYS:
+            digest.update(getattr(batch, name).ravel())
+    rows, fingerprint = int(counts.sum()), digest.hexdigest()[:16]
+    return Summary(rows, counts.reshape(shape), total_weight, least, limiting_row, fingerprint)

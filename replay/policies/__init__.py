@@ -1,0 +1,1 @@
+"""The policy contract, the registry, shared parts, and one file per algorithm."""

@@ -1,0 +1,1 @@
+"""Standard learners to compare against."""

@@ -1,0 +1,122 @@
+"""Runs an Algorithm's kernels in the loop, compiled."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.compiled import borrowed, entry, spliced
+from replay.errors import InputError
+from replay.log.features import FeatureMap, block_and_x, fill_z, per_arm_features
+from replay.log.problem import Problem
+from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.learner import Learner, Run
+from replay.policies.loop import Backlog, Played, Rounds, play
+
+_building = Lock()
+
+
+class Seat(NamedTuple):
+    """An algorithm's state, and the buffers in which its offers are laid out."""
+
+    state: Any
+    features: FeatureMap
+    every_arm: Integers
+    z: Floats
+    scratch: Floats
+    rival: Integers
+
+
+class CompiledLearner(Learner):
+    def __init__(self, name: str, algorithm: Algorithm, settings: dict[str, Any]) -> None:
+        self.name, self.algorithm, self.settings = name, algorithm, settings
+        self.sees_context = algorithm.sees == "features"
+
+    def start(self, problem: Problem, horizon: int) -> Seat:
+        if self.algorithm.needs_outcomes and not problem.has_outcomes:
+            raise InputError(
+                f"Policy '{self.name}' learns from outcomes, and this log has only a reward "
+                "column. Name an outcome column too, or use a policy such as 'linucb'."
+            )
+        if not self.sees_context:
+            features = per_arm_features(len(problem.arms), 0)
+            problem = replace(problem, features=features, context_names=(), feature_norm=1.0)
+        try:
+            state = self.algorithm.start(problem, horizon, **self.settings)
+        except InputError as error:
+            raise InputError(f"Policy '{self.name}': {error}") from None
+        return Seat(
+            state,
+            problem.features,
+            np.arange(len(problem.arms), dtype=np.int32),
+            np.ones(len(problem.context_names) + 1),
+            np.zeros(problem.features.dimension),
+            np.zeros(1, np.int64),
+        )
+
+    def play(
+        self, run: Run, rounds: Rounds, played: Played, complete: bool, same_offer: bool
+    ) -> tuple[int, int]:
+        with _building:
+            loop = _loop_for(self.algorithm.choose, self.algorithm.update)
+        return loop(
+            run.state, run.rng, rounds, run.backlog, played, run.horizon, complete, same_offer
+        )
+
+
+@cache
+def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callable[..., Any]:
+    def policy_loop(
+        seat: Seat,
+        rng: np.random.Generator,
+        rounds: Rounds,
+        backlog: Backlog,
+        played: Played,
+        horizon: int,
+        complete: bool,
+        same_offer: bool,
+    ) -> tuple[int, int]:
+        return play(
+            _ask,
+            _teach,
+            (borrowed(seat), choose, update),
+            borrowed(rng),
+            borrowed(rounds),
+            borrowed(backlog),
+            borrowed(played),
+            horizon,
+            complete,
+            same_offer,
+        )
+
+    policy_loop.__qualname__ = choose.__module__.rpartition(".")[2]
+    return entry(policy_loop)
+
+
+@spliced
+def _ask(
+    learner: Any, rounds: Rounds, i: int, asked: int, rng: np.random.Generator
+) -> tuple[int, float]:
+    seat, choose, _ = learner
+    arms = seat.every_arm
+    if rounds.candidates.shape[1]:
+        count = rounds.candidates.shape[1]
+        while rounds.candidates[i, count - 1] < 0:
+            count -= 1
+        arms = rounds.candidates[i, :count]
+    fill_z(seat.features, rounds.context[i], seat.z)
+    offer = Offer(seat.features, seat.z, arms, asked, seat.scratch, seat.rival)
+    return choose(seat.state, offer, rng)
+
+
+@spliced
+def _teach(learner: Any, backlog: Backlog, place: int) -> None:
+    seat, _, update = learner
+    arm = backlog.arm[place]
+    fill_z(seat.features, backlog.context[place], seat.z)
+    block, x = block_and_x(seat.features, seat.z, arm, seat.scratch)
+    update(seat.state, Feedback(arm, block, x, backlog.outcome[place], backlog.reward[place]))

@@ -1,0 +1,80 @@
+"""What a policy is. A learner is `start`, `choose` and `update`; a frozen policy is a distribution.
+
+State and randomness are explicit, and only `update` changes state, so asking a learner about a
+row that replay then rejects leaves no trace.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.log.batch import Batch
+from replay.log.features import FeatureMap
+from replay.log.log import Log
+from replay.log.problem import Problem
+
+NO_SLOT = -1
+
+
+class Offer(NamedTuple):
+    """One decision. `block_and_x(features, z, arms[slot], scratch)` describes each arm."""
+
+    features: FeatureMap
+    z: Floats
+    arms: Integers  # the eligible arm in each slot
+    # When not NO_SLOT, the caller asks only whether the choice is this slot, and `choose` may
+    # return NO_SLOT as soon as it knows that it is not.
+    asked: int
+    scratch: Floats
+    rival: Integers  # one slot that won lately: the quickest to try against `asked`
+
+
+class Feedback(NamedTuple):
+    arm: int
+    block: int
+    x: Floats
+    outcome: int
+    reward: float
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """A compiled learner.
+
+    - `start(problem, horizon, *, settings)` returns a NamedTuple of numbers, arrays and such
+      tuples. Its annotated keywords are the keys of the policy's spec.
+    - `choose(state, offer, rng)` returns a slot and its probability, or NaN for a probability
+      with no closed form. It writes only to fields whose names begin with `scratch`.
+    - `update(state, feedback)` changes the state's arrays in place.
+    """
+
+    start: Callable[..., Any]
+    choose: Callable[[Any, Offer, np.random.Generator], tuple[int, float]]
+    update: Callable[[Any, Feedback], None]
+    # "arm": the learner ignores context, and is given one block per arm with x = [1].
+    sees: Literal["arm", "features"] = "features"
+    needs_outcomes: bool = False  # a reward column alone is not enough
+
+
+class Frozen(ABC):
+    """A policy that does not learn. The constructor's keywords are the keys of its spec."""
+
+    name: str  # the spec as given
+    sees_context = True
+    columns: tuple[str, ...] = ()  # source columns that it reads from `Batch.table`
+
+    def prepared(self, log: Log, seed: int) -> "Frozen":
+        """This policy, ready for the log. Raises InputError or Unanswerable."""
+        return self
+
+    @abstractmethod
+    def distribution(self, problem: Problem, batch: Batch) -> Floats:
+        """The probability of each slot of each row. Raises Unanswerable if that is unknown."""
+
+    def logged_probability(self, problem: Problem, batch: Batch) -> Floats:
+        """The probability of each row's logged arm."""
+        return self.distribution(problem, batch)[np.arange(len(batch)), batch.slot]

@@ -1,0 +1,1 @@
+"""Learners that model whether revenue was positive."""

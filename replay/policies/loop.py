@@ -1,0 +1,99 @@
+"""The one loop that runs every learner, in replay and in simulation, compiled or not."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.compiled import spliced
+from replay.policies.contract import NO_SLOT
+
+EVERY_SLOT = -2
+
+
+class Rounds(NamedTuple):
+    """Decisions to put to a learner. A round is *kept*, and learned from, if its outcome is known.
+
+    `known` is the slot whose outcome is known: the logged one in replay, NO_SLOT to only ask, or
+    EVERY_SLOT in simulation, where `outcome` and `reward` have a column per slot instead of one.
+    """
+
+    row: Integers  # int64, for error messages
+    context: Floats  # float32
+    candidates: Integers  # int32, as in a Batch
+    known: Integers  # int32
+    outcome: Integers  # int16
+    reward: Floats  # float64
+
+
+class Backlog(NamedTuple):
+    """Kept rounds that wait, in a ring, for their delay to pass and their batch to fill."""
+
+    batch_size: int
+    delay: int
+    counts: Integers  # rounds kept, rounds learned from
+    context: Floats
+    arm: Integers
+    outcome: Integers
+    reward: Floats
+
+
+class Played(NamedTuple):
+    kept: Integers  # indices of the kept rounds
+    slot: Integers  # the choice in each round: sure only if it was kept, or `complete` was set
+    probability: Floats  # of that choice; NaN without a closed form
+
+
+@spliced
+def play(
+    ask: Callable[..., tuple[int, float]],
+    teach: Callable[..., None],
+    learner: Any,
+    rng: np.random.Generator,
+    rounds: Rounds,
+    backlog: Backlog,
+    played: Played,
+    horizon: int,
+    complete: bool,
+    same_offer: bool,
+) -> tuple[int, int]:
+    """Play until the rounds run out or `horizon` are kept. Returns how many were read and kept.
+
+    With `same_offer` every round looks alike to the learner, so a choice stands until it is kept.
+    """
+    counts, ring = backlog.counts, len(backlog.arm)
+    knowns, slots, probabilities = rounds.known, played.slot, played.probability
+    wanted, kept = horizon - counts[0], 0
+    slot, probability = NO_SLOT, np.nan
+    if wanted <= 0:
+        return 0, 0
+    for i in range(len(knowns)):
+        known = knowns[i]
+        if slot == NO_SLOT or not same_offer:
+            asked = NO_SLOT if complete or same_offer or known < 0 else known
+            slot, probability = ask(learner, rounds, i, asked, rng)
+        matched = known == EVERY_SLOT or (slot == known and known != NO_SLOT)
+        if matched or complete:
+            slots[i], probabilities[i] = slot, probability
+        if not matched:
+            continue
+
+        column, place = slot if known == EVERY_SLOT else 0, counts[0] % ring
+        for j in range(backlog.context.shape[1]):
+            backlog.context[place, j] = rounds.context[i, j]
+        backlog.arm[place] = rounds.candidates[i, slot] if rounds.candidates.shape[1] else slot
+        backlog.outcome[place] = rounds.outcome[i, column]
+        backlog.reward[place] = rounds.reward[i, column]
+        counts[0] += 1
+        if counts[0] - counts[1] >= backlog.batch_size + backlog.delay:
+            for _ in range(backlog.batch_size):
+                teach(learner, backlog, counts[1] % ring)
+                counts[1] += 1
+
+        played.kept[kept] = i
+        kept += 1
+        slot = NO_SLOT
+        if kept == wanted:
+            return i + 1, kept
+    return len(knowns), kept

@@ -1,0 +1,67 @@
+"""Exploration rules: from a score for each arm to a choice and its probability.
+
+A score is a kernel `score(state, block, x, rng)`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from replay.compiled import inline_kernel
+from replay.log.features import block_and_x
+from replay.policies.contract import NO_SLOT, Offer
+
+Score = Callable[..., float]
+
+
+@inline_kernel
+def highest(score: Score, state: Any, offer: Offer, rng: Generator) -> tuple[int, float]:
+    """The arm with the highest score. Ties break at random."""
+    count, asked = len(offer.arms), offer.asked
+    rival = offer.rival[0] if offer.rival[0] < count and asked != NO_SLOT else 0
+    best, best_score, ties = max(asked, 0), -np.inf, 0
+    # The asked slot goes first, then the rest from the last winner on: most rows end in two scores.
+    for step in range(-1, count):
+        slot = asked if step < 0 else rival + step
+        if slot >= count:
+            slot -= count
+        if slot == NO_SLOT or (slot == asked and step >= 0):
+            continue
+        block, x = block_and_x(offer.features, offer.z, offer.arms[slot], offer.scratch)
+        value = score(state, block, x, rng)
+        if value != value:
+            raise FloatingPointError("a policy scored an arm as NaN")
+        if value < best_score:
+            continue
+        ties = ties + 1 if value == best_score else 1
+        if ties == 1 and step >= 0 and asked != NO_SLOT:
+            offer.rival[0] = slot
+            return NO_SLOT, np.nan
+        if ties == 1 or rng.random() * ties < 1:
+            best, best_score = slot, value
+    return best, 1 / ties
+
+
+@inline_kernel
+def highest_draw(score: Score, state: Any, offer: Offer, rng: Generator) -> tuple[int, float]:
+    """`highest` for scores that are random, which leaves the probability unknown."""
+    return highest(score, state, offer, rng)[0], np.nan
+
+
+@inline_kernel
+def mostly_highest(
+    score: Score, epsilon: float, state: Any, offer: Offer, rng: Generator
+) -> tuple[int, float]:
+    """Any arm with probability `epsilon`, and otherwise the highest."""
+    count = len(offer.arms)
+    slot = int(rng.random() * count) if rng.random() < epsilon else NO_SLOT
+    if slot != NO_SLOT and offer.asked != NO_SLOT and slot != offer.asked:
+        return NO_SLOT, np.nan
+    # An arm drawn at random may also be the highest, which its probability must count.
+    asked = offer.asked if slot == NO_SLOT else slot
+    again = Offer(offer.features, offer.z, offer.arms, asked, offer.scratch, offer.rival)
+    best, share = highest(score, state, again, rng)
+    greedy = 0.0 if best == NO_SLOT else share
+    return best if slot == NO_SLOT else slot, epsilon / count + (1 - epsilon) * greedy

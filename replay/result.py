@@ -1,0 +1,31 @@
+"""What an evaluation found."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from replay.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`tables` holds those of these that have something to say:
+
+    - curves: policy, method, round, value, low, high, regret, regret_low, regret_high
+    - outcomes: policy, method, outcome, share (the logging policy has method "log")
+    - arms: policy, method, arm, share (likewise)
+    - differences: policy, other, value, low, high (policy less other; bounds hold all at once)
+    - sensitivity: outcome, revenue, policy, value (as one outcome's revenue changes)
+    - costs: policy, microseconds_per_round
+    - coefficients: arm, outcome, feature, coefficient, stderr (arm is null when shared)
+    - calibration: by ("outcome" or "arm"), outcome, group, rows, predicted, observed, low, high
+    - fidelity: policy, horizon, simulated, replayed, difference, low, high, agrees
+    """
+
+    record: Record
+    scores: pl.DataFrame
+    tables: dict[str, pl.DataFrame]
+
+    @property
+    def winner(self) -> str | None:
+        return self.record.winner

@@ -1,0 +1,133 @@
+"""Arithmetic on short contiguous float64 vectors, for kernels.
+
+LLVM vectorises for long loops and leaves a dozen features to its scalar remainder. Here each step
+handles LANES elements under a mask, which is faster to run and to compile. From Python, the same
+functions use NumPy.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
+
+from replay.arrays import Floats
+
+LANES = 8
+_INDEX, _INT32, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
+_VECTOR = ir.VectorType(_DOUBLE, LANES)
+_ZEROS = ir.Constant(_VECTOR, None)
+_ROW, _MATRIX = types.float64[::1], types.float64[:, ::1]
+
+
+def dot(left: Floats, right: Floats) -> float:
+    return float(left @ right[: len(left)])
+
+
+def quadratic_form(matrix: Floats, x: Floats) -> float:
+    """x' M x."""
+    return float(x @ matrix @ x)
+
+
+def add_scaled(target: Floats, x: Floats, weight: float) -> None:
+    target += weight * x[: len(target)]
+
+
+class _Lanes:
+    """Emits instructions on the LANES elements from `start`, ignoring those past `size`."""
+
+    def __init__(self, builder: Any, start: Any, size: Any) -> None:
+        self.builder, self.start = builder, start
+        lanes = ir.Constant(ir.VectorType(_INDEX, LANES), list(range(LANES)))
+        self.mask = builder.icmp_signed("<", lanes, self.spread(builder.sub(size, start)))
+
+    def spread(self, scalar: Any) -> Any:
+        blank = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+        first = self.builder.insert_element(blank, scalar, _INT32(0))
+        return self.builder.shuffle_vector(first, blank, ir.VectorType(_INT32, LANES)(None))
+
+    def load(self, data: Any) -> Any:
+        arguments = [self._address(data), _INT32(8), self.mask, _ZEROS]
+        return _call(self.builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, arguments)
+
+    def store(self, data: Any, value: Any) -> None:
+        arguments = [value, self._address(data), _INT32(8), self.mask]
+        _call(self.builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments)
+
+    def multiply_add(self, left: Any, right: Any, addend: Any) -> Any:
+        return _call(self.builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, [left, right, addend])
+
+    def accumulate(self, total: Any, left: Any, right: Any) -> None:
+        self.builder.store(self.multiply_add(left, right, self.builder.load(total)), total)
+
+    def _address(self, data: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(data, [self.start]), _VECTOR.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, **options)
+
+
+@contextmanager
+def _each_step(builder: Any, size: Any) -> Iterator[_Lanes]:
+    with cgutils.for_range_slice(builder, _INDEX(0), size, _INDEX(LANES)) as (start, _):
+        yield _Lanes(builder, start, size)
+
+
+def _sum_of_lanes(builder: Any, total: Any) -> Any:
+    arguments = [_DOUBLE(-0.0), builder.load(total)]
+    name = f"llvm.vector.reduce.fadd.v{LANES}f64"
+    return _call(builder, name, _DOUBLE, arguments, fastmath=["reassoc"])
+
+
+def _compiles(function: Any, result: Any, *kinds: Any) -> Callable[[Any], None]:
+    """Register `emit(builder, *arguments)` as the compiled form of a function of two vectors."""
+
+    def register(emit: Any) -> None:
+        signature = result(*kinds)
+        if len(kinds) == 2:
+            type_callable(function)(lambda _: lambda first, second: signature)
+        else:
+            type_callable(function)(lambda _: lambda first, second, weight: signature)
+
+        @lower_builtin(function, *kinds)
+        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            arrays = [context.make_array(kinds[i])(context, builder, values[i]) for i in (0, 1)]
+            return emit(builder, *arrays, *values[2:]) or context.get_dummy_value()
+
+    return register
+
+
+@_compiles(dot, types.float64, _ROW, _ROW)
+def _emit_dot(builder: Any, left: Any, right: Any) -> Any:
+    total = cgutils.alloca_once_value(builder, _ZEROS)
+    with _each_step(builder, left.nitems) as lanes:
+        lanes.accumulate(total, lanes.load(left.data), lanes.load(right.data))
+    return _sum_of_lanes(builder, total)
+
+
+@_compiles(quadratic_form, types.float64, _MATRIX, _ROW)
+def _emit_quadratic_form(builder: Any, matrix: Any, x: Any) -> Any:
+    total = cgutils.alloca_once_value(builder, _ZEROS)
+    with _each_step(builder, x.nitems) as lanes:
+        product = cgutils.alloca_once_value(builder, _ZEROS)
+        with cgutils.for_range(builder, x.nitems) as loop:
+            row = builder.gep(matrix.data, [builder.mul(loop.index, x.nitems)])
+            weight = lanes.spread(builder.load(builder.gep(x.data, [loop.index])))
+            lanes.accumulate(product, lanes.load(row), weight)
+        lanes.accumulate(total, builder.load(product), lanes.load(x.data))
+    return _sum_of_lanes(builder, total)
+
+
+@_compiles(add_scaled, types.none, _ROW, _ROW, types.float64)
+def _emit_add_scaled(builder: Any, target: Any, x: Any, weight: Any) -> None:
+    with _each_step(builder, target.nitems) as lanes:
+        total = lanes.multiply_add(
+            lanes.load(x.data), lanes.spread(weight), lanes.load(target.data)
+        )
+        lanes.store(target.data, total)
