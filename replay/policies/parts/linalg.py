@@ -3,7 +3,7 @@
 import numpy as np
 
 from replay.arrays import Floats
-from replay.compiled import inline_kernel
+from replay.compiled import inline_kernel, kernel
 from replay.simd import add_scaled, dot, quadratic_form
 
 
@@ -30,3 +30,67 @@ def add_outer_to_inverse(inverse: Floats, x: Floats, weight: float, scratch: Flo
     """Turn the inverse of M into the inverse of M + weight xx' (Sherman-Morrison)."""
     multiply(inverse, x, scratch)
     add_outer(inverse, scratch, -weight / (1 + weight * dot(x, scratch)))
+
+
+@kernel
+def cholesky(matrix: Floats) -> bool:
+    """Overwrite the lower triangle of M with L, where LL' = M. False if M is not positive definite.
+
+    The upper triangle, and any rows below the square, are neither read nor written.
+    """
+    for i in range(matrix.shape[1]):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            if j < i:
+                matrix[i, j] = rest / matrix[j, j]
+            elif rest > 0:
+                matrix[i, i] = np.sqrt(rest)
+            else:
+                return False
+    return True
+
+
+@kernel
+def solve_lower(factor: Floats, vector: Floats) -> None:
+    """Overwrite v with L^-1 v, whose length is |v| in the norm of M^-1."""
+    for i in range(len(vector)):
+        rest = vector[i]
+        for k in range(i):
+            rest -= factor[i, k] * vector[k]
+        vector[i] = rest / factor[i, i]
+
+
+@kernel
+def solve_upper(factor: Floats, vector: Floats) -> None:
+    """Overwrite v with L'^-1 v, which turns a draw from N(0, I) into one from N(0, M^-1)."""
+    size = len(vector)
+    for step in range(size):
+        i = size - 1 - step
+        vector[i] /= factor[i, i]
+        for k in range(i):
+            vector[k] -= factor[i, k] * vector[i]
+
+
+@inline_kernel
+def solve(factor: Floats, vector: Floats) -> None:
+    """Overwrite v with M^-1 v, given the `cholesky` factor of M."""
+    solve_lower(factor, vector)
+    solve_upper(factor, vector)
+
+
+@kernel
+def invert(factor: Floats, out: Floats) -> None:
+    """Write M^-1 to another matrix, given the `cholesky` factor of M."""
+    for i in range(len(out)):
+        for j in range(len(out)):
+            out[i, j] = 1.0 if i == j else 0.0
+        solve(factor, out[i])
+
+
+@inline_kernel
+def copy_into(target: Floats, source: Floats) -> None:
+    """target[:] = source for vectors, which compiles many times faster."""
+    for i in range(len(target)):
+        target[i] = source[i]
