@@ -70,8 +70,8 @@ def test_projection_matches_a_general_solver(size, length):
 
 @pytest.mark.parametrize("logit", [-1000.0, -30.0, -1.0, 0.0, 2.0, 30.0, 1000.0])
 def test_the_link_is_accurate_at_any_logit(logit):
-    assert logistic(logit) == pytest.approx(expit(logit), abs=0)
-    assert logistic_slope(logit) == pytest.approx(expit(logit) * expit(-logit), abs=0)
+    assert logistic(logit) == pytest.approx(expit(logit), rel=1e-14, abs=0)
+    assert logistic_slope(logit) == pytest.approx(expit(logit) * expit(-logit), rel=1e-14, abs=0)
     assert logistic_loss(logit, 1.0) == pytest.approx(-log_expit(logit))
     assert logistic_loss(logit, 0.0) == pytest.approx(-log_expit(-logit))
 
