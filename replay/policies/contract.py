@@ -5,7 +5,7 @@ row that replay then rejects leaves no trace.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -77,4 +77,18 @@ class Frozen(ABC):
 
     def logged_probability(self, problem: Problem, batch: Batch) -> Floats:
         """The probability of each row's logged arm."""
-        return self.distribution(problem, batch)[np.arange(len(batch)), batch.slot]
+        parts = pieces(problem, batch)
+        return np.concatenate(
+            [self.distribution(problem, part)[np.arange(len(part)), part.slot] for part in parts]
+        )
+
+    def held_out(self, batch: Batch) -> Batch:
+        """The logged rows that it may be scored on: those it did not learn from."""
+        return batch
+
+
+def pieces(problem: Problem, batch: Batch) -> Iterator[Batch]:
+    """The batch, cut so that an array of rows by slots stays near two megabytes."""
+    step = max(1, 2**18 // (batch.candidates.shape[1] or len(problem.arms)))
+    for start in range(0, len(batch), step):
+        yield batch.take(slice(start, start + step))
