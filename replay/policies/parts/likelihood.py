@@ -1,0 +1,135 @@
+"""The penalised multinomial log-loss of one block's history, and Newton's method on it.
+
+theta is flat: K runs of d weights, one for each outcome but 0.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.compiled import inline_kernel, kernel
+from replay.policies.parts.linalg import cholesky, invert, solve
+from replay.policies.parts.projection import project_on_ball, projection_scratch
+from replay.policies.parts.softmax import softmax
+from replay.simd import add_scaled, dot
+
+MOST_STEPS = 200
+# On the squared Newton step in the Hessian's norm: the last step is 1e-4 standard errors.
+TOLERANCE = 1e-8
+
+
+class Loss(NamedTuple):
+    """The log-loss of the counts + ridge |theta|^2 / 2 + theta' summary theta / 2 - pull' theta."""
+
+    x: Floats
+    counts: Floats
+    ridge: float
+    summary: Floats  # no rows until part of the history has been summarised
+    pull: Floats
+
+
+class Workspace(NamedTuple):
+    hessian: Floats  # the lower triangle only
+    gradient: Floats
+    step: Floats
+    p: Floats
+
+
+class Ball(NamedTuple):
+    """The constraint |theta| <= radius."""
+
+    radius: float
+    scratch_inverse: Floats
+    scratch: Floats
+
+
+def workspace(outcomes: int, d: int) -> Workspace:
+    size = outcomes * d
+    return Workspace(np.zeros((size, size)), np.zeros(size), np.zeros(size), np.zeros(outcomes))
+
+
+def ball_of(radius: float, size: int) -> Ball:
+    return Ball(float(radius), np.zeros((size, size)), projection_scratch(size))
+
+
+@inline_kernel
+def fill_logits(theta: Floats, x: Floats, logits: Floats) -> None:
+    for k in range(len(logits)):
+        logits[k] = dot(x, theta[k * len(x) :])
+
+
+@kernel
+def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> float:
+    """Return the loss, and fill its gradient and, if asked, its Hessian."""
+    hessian, gradient, p = work.hessian, work.gradient, work.p
+    d, summarised, value = loss.x.shape[1], len(loss.summary) > 0, 0.0
+    for i in range(len(theta)):
+        bent = loss.ridge * theta[i] + (dot(theta, loss.summary[i]) if summarised else 0.0)
+        gradient[i] = bent - loss.pull[i]
+        value += theta[i] * (bent / 2 - loss.pull[i])
+        if with_hessian:
+            for j in range(i + 1):
+                hessian[i, j] = loss.summary[i, j] if summarised else 0.0
+            hessian[i, i] += loss.ridge
+    for row in range(len(loss.x)):
+        x, rounds = loss.x[row], loss.counts[row, 0]
+        fill_logits(theta, x, p)
+        for k in range(len(p)):
+            rounds += loss.counts[row, k + 1]
+            value -= loss.counts[row, k + 1] * p[k]
+        value -= rounds * np.log(softmax(p, p))
+        for k in range(len(p)):
+            add_scaled(gradient[k * d : k * d + d], x, rounds * p[k] - loss.counts[row, k + 1])
+            for other in range(k + 1 if with_hessian else 0):
+                weight = rounds * p[k] * ((other == k) - p[other])
+                first = other * d
+                for i in range(d):
+                    add_scaled(hessian[k * d + i][first : first + d], x, weight * x[i])
+    return value
+
+
+@inline_kernel
+def factorise(matrix: Floats) -> None:
+    if not cholesky(matrix):
+        raise FloatingPointError("a policy's Hessian is singular: its features are too large")
+
+
+@kernel
+def keep_inside(ball: Any, theta: Floats, step: Floats, factor: Floats) -> None:
+    """Bend `step` so that it ends in the ball, as near as can be in the factored matrix's norm."""
+    add_scaled(step, theta, 1.0)
+    if dot(step, step) > ball.radius**2:
+        invert(factor, ball.scratch_inverse)
+        project_on_ball(step, ball.scratch_inverse, ball.radius, ball.scratch)
+    add_scaled(step, theta, -1.0)
+
+
+@kernel
+def minimise(loss: Loss, theta: Floats, work: Workspace, ball: Ball | None) -> float:
+    """Move theta to the minimum, and return the loss there. With a ball, theta starts inside it.
+
+    A Hessian costs several gradients, so it is reused while the steps shrink quickly.
+    """
+    step, with_hessian = work.step, True
+    least, gain, length = np.inf, 1e300, 0.0
+    for _ in range(MOST_STEPS):
+        value = evaluate(loss, theta, work, with_hessian)
+        if not value <= least - 1e-4 * length * gain + 1e-12 * abs(least):
+            length /= 2
+            add_scaled(theta, step, -length)
+            with_hessian = True
+            continue
+        if with_hessian:
+            factorise(work.hessian)
+        for i in range(len(step)):
+            step[i] = -work.gradient[i]
+        solve(work.hessian, step)
+        if ball is not None:
+            keep_inside(ball, theta, step, work.hessian)
+        add_scaled(theta, step, 1.0)
+        earlier, gain = gain, -dot(work.gradient, step)
+        least, length, with_hessian = value, 1.0, gain > earlier / 20
+        if gain < TOLERANCE:
+            break
+    return least
