@@ -1,9 +1,11 @@
 """Intervals for weighted means that hold with rare clicks and heavy weights."""
 
 from dataclasses import dataclass
+from math import copysign, log, sqrt
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
+from scipy.optimize import brentq
+from scipy.special import ndtri
 
 from replay.arrays import Floats, Integers
 
@@ -13,7 +15,9 @@ GROUPS = 4093
 
 
 def by_group(row: Integers, values: Floats) -> Floats:
-    return np.bincount(row % GROUPS, weights=values, minlength=GROUPS)
+    return np.bincount(row % GROUPS, weights=values, minlength=GROUPS).astype(
+        np.float64, copy=False
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +25,10 @@ class MeanBounds:
     """Quantiles of the Bayesian bootstrap with one imagined row at the far end of the range.
 
     That is Gaffke's bound, and Clopper-Pearson's for equally weighted 0/1 rewards. The imagined
-    row keeps the interval open when no click was seen. Quantiles come from three moments.
+    row keeps the interval open when no click was seen. With each group reweighted by its own
+    standard exponential G, the mean stays below value + shift when
+
+        sum G (influence - shift * share) + G' unseen_weight (imagined - value - shift) < 0.
     """
 
     value: float
@@ -32,19 +39,63 @@ class MeanBounds:
 
     def __call__(self, alpha: float) -> tuple[float, float]:
         lowest, highest = self.reward_range
-        low, high = self._quantile(lowest, alpha / 2), self._quantile(highest, 1 - alpha / 2)
-        return min(max(low, lowest), self.value), max(min(high, highest), self.value)
+        errors, z = self.influence[self.influence != 0], -float(ndtri(alpha / 2))
+        below, above = self.value - lowest, highest - self.value
+        # The least share of the weight that explains each error: the true one, for 0/1 rewards.
+        shares = abs(errors) / np.maximum(np.where(errors > 0, above, below), abs(errors))
+        shares /= max(shares.sum(), 1.0)
+        low = self.value - self._reach(-errors, shares, below, z)
+        high = self.value + self._reach(errors, shares, above, z)
+        return float(min(low, highest)), float(max(high, lowest))
 
-    def _quantile(self, imagined: float, level: float) -> float:
-        share = self.unseen_weight / (1 + self.unseen_weight)
-        mean = self.value + share * (imagined - self.value)
-        errors = np.append(self.influence * (1 - share), share * (imagined - mean))
-        spread = np.sqrt(errors @ errors + self.extra_variance)
-        if spread == 0:
-            return mean
-        skew = 2 * np.sum((errors / spread) ** 3)
-        if abs(skew) < 1e-3:
-            return float(mean + spread * ndtri(level))
-        shape = 4 / skew**2
-        gamma = gammaincinv(shape, level if skew > 0 else 1 - level)
-        return float(mean + spread * (gamma - shape) * skew / 2)
+    def _reach(self, errors: Floats, shares: Floats, room: float, z: float) -> float:
+        """How far above the value the quantile lies whose normal score is z, at most `room`."""
+        unseen = self.unseen_weight
+        spread = sqrt(errors @ errors + self.extra_variance + (unseen * room) ** 2)
+        if room <= 0 or spread == 0:
+            return 0.0
+        # Two more terms: the rest of the weight, as rows like the imagined one, and that row.
+        rest = max(1 - shares.sum(), 0.0)
+        rows = max(rest / max(unseen, 1e-12), 1.0)
+        fixed = np.append(errors, [0.0, unseen * room]) / spread
+        moving = np.append(shares, [rest / rows, unseen])
+        shapes = np.append(np.ones(len(errors)), [rows, 1.0])
+        normal = -errors.sum() / spread, self.extra_variance / spread**2
+
+        def excess(shift: float) -> float:
+            return _score_of_negative(fixed - shift * moving, shapes, *normal) - z
+
+        most = room / spread
+        near, far = 0.0, min(z + 1, most)
+        while excess(far) < 0:
+            if far == most:
+                return room
+            near, far = far, min(2 * far, most)
+        if near == 0 and excess(near) >= 0:
+            return 0.0
+        return spread * float(brentq(excess, near, far, xtol=1e-5))
+
+
+def _score_of_negative(scales: Floats, shapes: Floats, mean: float, variance: float) -> float:
+    """The normal score of P(sum of scale * Gamma(shape) + Normal(mean, variance) < 0).
+
+    This is the saddlepoint approximation in Barndorff-Nielsen's form, which stays accurate far
+    into the tails, where a match of moments does not.
+    """
+    t = 0.0
+    for _ in range(60):
+        tilted = scales / (1 - t * scales)
+        weighted = shapes * tilted
+        slope, curvature = weighted.sum() + mean + variance * t, weighted @ tilted + variance
+        if curvature == 0:
+            return copysign(40.0, -slope)
+        distance = abs(slope) / sqrt(curvature)
+        if distance < 1e-6:
+            break
+        # The cumulant function is self-concordant, so this damped Newton step stays in its domain.
+        t -= slope / curvature / (1 + distance)
+    else:
+        return copysign(40.0, t)  # no saddlepoint nearby: the sign of the sum is all but sure
+    cumulant = mean * t + variance * t * t / 2 - shapes @ np.log1p(-t * scales)
+    root = copysign(sqrt(max(-2 * cumulant, 0.0)), t)
+    return root if abs(root) < 1e-3 else root + log(t * sqrt(curvature) / root) / root

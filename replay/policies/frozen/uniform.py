@@ -1,5 +1,7 @@
 """Every eligible arm with the same probability."""
 
+import numpy as np
+
 from replay.arrays import Floats
 from replay.log.batch import Batch
 from replay.log.problem import Problem
@@ -12,6 +14,11 @@ class Uniform(Frozen):
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         eligible = batch.offered(len(problem.arms)) >= 0
         return eligible / eligible.sum(axis=1, keepdims=True)
+
+    def logged_probability(self, problem: Problem, batch: Batch) -> Floats:
+        if batch.candidates.shape[1]:
+            return 1 / (batch.candidates >= 0).sum(axis=1)
+        return np.full(len(batch), 1 / len(problem.arms))
 
 
 POLICY = Uniform

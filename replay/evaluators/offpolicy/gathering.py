@@ -1,0 +1,128 @@
+"""One pass over the log that fills the sums of every policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.errors import InputError, Unanswerable
+from replay.evaluators.health import arm_totals
+from replay.evaluators.offpolicy.reward_model import RewardModel
+from replay.evaluators.offpolicy.shrinkage import RULES, Shrinkage
+from replay.evaluators.offpolicy.sums import Sums
+from replay.log.batch import Batch
+from replay.log.log import Log
+from replay.log.problem import Problem
+from replay.policies.contract import Frozen, pieces
+from replay.policies.frozen.deterministic import Deterministic
+
+
+@dataclass(eq=False)
+class Tally:
+    """One policy's progress through the log."""
+
+    policy: Frozen
+    sums: Sums
+    # What the policy shows, by arm. Kept only where weights cannot tell: without propensities.
+    shown: Floats | None
+    refusal: str | None = None
+    model_refusal: str | None = None  # why only the methods that use the model have no answer
+
+
+def gather(
+    log: Log, policies: Sequence[Frozen], methods: Sequence[str], model: RewardModel | None
+) -> list[Tally]:
+    problem, arms = log.problem, len(log.problem.arms)
+    # Without propensities, each arm's share of its offers stands in, for the interval alone.
+    shares = arm_totals(log).shares if log.propensity_kind == "none" else None
+    tallies = [
+        Tally(
+            policy,
+            Sums(problem, {name: Shrinkage(RULES[name]) for name in methods if name in RULES}),
+            None if shares is None else np.zeros(arms),
+        )
+        for policy in policies
+    ]
+    columns = list(dict.fromkeys(column for policy in policies for column in policy.columns))
+    for batch in log.batches(columns):
+        if shares is not None:
+            batch = replace(batch, propensity=shares[batch.arm])
+        dense = []
+        for tally in tallies:
+            if model and not tally.model_refusal and not isinstance(tally.policy, Deterministic):
+                dense.append(tally)
+            else:
+                _add(tally, _Rows(problem, batch, model))
+        for piece in pieces(problem, batch) if dense else ():
+            rows = _Rows(problem, piece, model)
+            for tally in dense:
+                _add(tally, rows)
+    return tallies
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    problem: Problem
+    batch: Batch
+    model: RewardModel | None
+
+    @cached_property
+    def revenue(self) -> Floats:
+        """The model's revenue for every slot, which the policies share."""
+        assert self.model is not None
+        return self.model.expected_revenue(self.batch)
+
+
+def _add(tally: Tally, rows: _Rows) -> None:
+    if tally.refusal:
+        return
+    policy, batch = tally.policy, tally.policy.held_out(rows.batch)
+    if not len(batch):
+        return
+    if batch is not rows.batch:
+        rows = replace(rows, batch=batch)
+    try:
+        probability, q, d = _terms(tally, rows)
+    except Unanswerable as reason:
+        tally.refusal = str(reason)
+        return
+    if not (sound := (probability >= 0) & (probability <= 1 + 1e-6)).all():
+        i = sound.argmin()
+        raise InputError(
+            f"Policy '{policy.name}', row {batch.row[i] + 1}: {probability[i]} is no probability."
+        )
+    tally.sums.add(batch, probability / batch.propensity, q, d)
+
+
+def _terms(tally: Tally, rows: _Rows) -> tuple[Floats, Floats | None, Floats | None]:
+    """The logged arm's probability, and the model's revenue for that arm and for the policy's."""
+    policy, problem, batch = tally.policy, rows.problem, rows.batch
+    if rows.model is None or tally.model_refusal:
+        return policy.logged_probability(problem, batch), None, None
+
+    if isinstance(policy, Deterministic):
+        chosen = policy.choices(problem, batch)
+        _note_shown(tally, batch, chosen[:, None], np.ones((1, 1)))
+        # The model is asked about one arm per row. Where that is not the logged one, w is 0.
+        offered = chosen.astype(np.int32).reshape(-1, 1)
+        asked = replace(batch, candidates=offered, arm=offered[:, 0], table=None)
+        revenue = rows.model.expected_revenue(asked)[:, 0]
+        return (chosen == batch.arm).astype(np.float64), revenue, revenue
+
+    try:
+        distribution = policy.distribution(problem, batch)
+    except Unanswerable as reason:
+        tally.model_refusal = str(reason)
+        return _terms(tally, rows)
+    _note_shown(tally, batch, batch.offered(len(problem.arms)), distribution)
+    logged = np.arange(len(batch)), batch.slot
+    revenue = rows.revenue
+    return distribution[logged], revenue[logged], np.einsum("ij,ij->i", distribution, revenue)
+
+
+def _note_shown(tally: Tally, batch: Batch, arms: Integers, probabilities: Floats) -> None:
+    if tally.shown is not None:
+        mass = probabilities * batch.weight[:, None]
+        tally.shown += np.bincount(np.maximum(arms, 0).ravel(), mass.ravel(), len(tally.shown))

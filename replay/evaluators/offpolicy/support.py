@@ -1,0 +1,93 @@
+"""Whether the log covers what a policy does, and the checks on its weights."""
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.checks import Check
+from replay.errors import Unanswerable, listing
+from replay.evaluators.intervals import MeanBounds
+from replay.evaluators.offpolicy.sums import Sums
+from replay.log.log import Log
+
+BEYOND_DOUBT = 1e-4  # a two-sided error rate
+MOST_UNCOVERED = 0.05
+FEW_EFFECTIVE_ROWS = 100
+FEW_POSITIVES = 10
+DOMINANT_SHARE = 0.1
+
+
+def weight_gap(sums: Sums) -> float:
+    """How far the mean weight lies from 1 beyond doubt: below it if negative.
+
+    Raises Unanswerable when it is also too far to bound.
+    """
+    mean, rows = sums.mean_weight, sums.rows.sum()
+    errors = (sums.weight - mean * sums.rows) / rows
+    if abs(mean - 1) <= 2 * np.linalg.norm(errors) + 1e-6:  # single precision rounds this much
+        return 0.0
+    # An unseen row may well be heavier than any that was seen.
+    heaviest = 2 * max(sums.largest * sums.count / rows, 1.0)
+    low, high = MeanBounds(mean, errors, 1 / sums.count, (0.0, heaviest))(BEYOND_DOUBT)
+    gap = max(low - 1, 0.0) + min(high - 1, 0.0)
+    if gap and abs(mean - 1) > MOST_UNCOVERED:
+        raise Unanswerable(_explained(mean))
+    return gap
+
+
+def unlogged_gap(log: Log, shown: Floats) -> float:
+    """`weight_gap` for a log without propensities, where only arms never shown can be found."""
+    unlogged = shown * (log.summary.counts.sum(axis=1) == 0)
+    share = float(unlogged.sum() / shown.sum())
+    if share > MOST_UNCOVERED:
+        arms = listing((log.problem.arms[arm] for arm in np.flatnonzero(unlogged)), 5)
+        raise Unanswerable(f"{share:.0%} of its choices are arms that the log never shows: {arms}.")
+    return -share
+
+
+def _explained(mean: float) -> str:
+    found = f"Its mean importance weight is {mean:.4g}, which is too far from 1 to be chance"
+    if mean > 1:
+        return (
+            f"{found}: the propensities are too small, rows were filtered by arm, or the policy "
+            "reads something that gives the logged arm away."
+        )
+    return (
+        f"{found}: about {100 * (1 - mean):.2g}% of its choices fall where the logging policy "
+        "never or hardly ever goes, or the propensities are too large or rounded."
+    )
+
+
+def weight_checks(policy: str, sums: Sums, gap: float) -> tuple[Check, ...]:
+    def check(name: str, sound: bool, message: str, value: float) -> Check:
+        return Check(name, "pass" if sound else "warn", message, "estimate", policy, value)
+
+    mean, effective = sums.mean_weight, sums.effective_rows
+    share = float(sums.largest / sums.weight.sum())
+    return (
+        check(
+            "mean weight",
+            not gap,
+            f"{_explained(mean)} Its interval is wider to allow for that."
+            if gap
+            else f"Its mean importance weight, {mean:.3g}, is compatible with 1.",
+            mean,
+        ),
+        check(
+            "effective sample size",
+            effective >= FEW_EFFECTIVE_ROWS,
+            f"Its {sums.kept:,} matching rows are worth {effective:,.0f} equally weighted ones.",
+            effective,
+        ),
+        check(
+            "largest weight",
+            share <= DOMINANT_SHARE,
+            f"Its heaviest row makes up {100 * share:.2g}% of the estimate.",
+            share,
+        ),
+        check(
+            "positives kept",
+            sums.positives >= FEW_POSITIVES,
+            f"Positive revenue was earned in {sums.positives:,} of its matching rows.",
+            sums.positives,
+        ),
+    )
