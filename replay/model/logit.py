@@ -1,0 +1,60 @@
+"""From weights to outcome probabilities.
+
+Whatever the features, a logit is linear in [1, context] once the arm is fixed. So every model is
+evaluated through its *arm weights*: arms by K by 1 + context columns.
+"""
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.compiled import entry
+from replay.log.features import FeatureMap
+
+
+def arm_weights(features: FeatureMap, theta: Floats, context_width: int) -> Floats:
+    """The arm weights of a theta of shape blocks by K by d."""
+    if features.shared:
+        weights = np.zeros((len(features.arm_features), theta.shape[1], context_width + 1))
+        for column in np.unique(features.z_column):
+            terms = features.z_column == column
+            values = features.arm_features[:, features.arm_column[terms]]
+            weights[:, :, column] = values @ theta[0][:, terms].T
+    else:
+        weights = np.array(theta, np.float64)
+    weights[:, :, 1:] *= features.context_scale
+    return weights
+
+
+def outcome_probabilities(weights: Floats, context: Floats, candidates: Integers) -> Floats:
+    """K + 1 by rows by slots, which keeps NumPy's loops long. Empty slots hold zeros."""
+    arms, others, _ = weights.shape
+    logits = np.zeros((others + 1, len(context), candidates.shape[1] or arms))
+    if candidates.shape[1]:
+        _fill_logits(weights, context, candidates, logits)
+        return softmax(logits) * (candidates >= 0)
+    if not context.shape[1] and len(context) > 1:
+        one_row = outcome_probabilities(weights, context[:1], candidates[:1])
+        return np.broadcast_to(one_row, logits.shape)
+    z = np.column_stack([np.ones(len(context)), context])
+    np.matmul(z, np.ascontiguousarray(weights.transpose(1, 2, 0)), out=logits[1:])
+    return softmax(logits)
+
+
+def softmax(logits: Floats) -> Floats:
+    """Over the first axis, in place."""
+    logits -= logits.max(axis=0)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=0)
+    return logits
+
+
+@entry
+def _fill_logits(weights: Floats, context: Floats, candidates: Integers, logits: Floats) -> None:
+    for i in range(candidates.shape[0]):
+        for slot in range(candidates.shape[1]):
+            arm = max(candidates[i, slot], 0)
+            for k in range(weights.shape[1]):
+                total = weights[arm, k, 0]
+                for j in range(context.shape[1]):
+                    total += weights[arm, k, j + 1] * context[i, j]
+                logits[k + 1, i, slot] = total
