@@ -1,0 +1,106 @@
+"""Lets a policy loose in a world, and records what a production log would."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.evaluators.simulation import Stretch, stretches
+from replay.log.batch import Batch
+from replay.log.log import Log
+from replay.model.world import World
+from replay.policies.contract import NO_SLOT, Frozen
+from replay.policies.frozen.uniform import Uniform
+from replay.policies.learner import Run
+from replay.policies.loop import Rounds
+from replay.policies.specs import Policy
+from replay.tasks import generator
+
+VOTES = 32
+_GROWTH = 50  # a polled learner learns whenever its history has grown by one part in this many
+
+
+def logged_batches(world: World, policy: Policy, rows: int, seed: int) -> Iterator[Batch]:
+    """A log of `rows` rows, each with the very probability that its arm was drawn with.
+
+    A frozen policy must have been prepared. A learner learns as it goes.
+    """
+    rng = generator(seed, "logged choices")
+    logger = (
+        policy if isinstance(policy, Frozen) else _Logger(Run(policy, world.problem, rows, rng))
+    )
+    for stretch in stretches(world, rows, generator(seed, "logged rounds")):
+        if isinstance(logger, Frozen):
+            slot, propensity = _drawn(logger.distribution(world.problem, stretch.batch), rng)
+        else:
+            slot, propensity = logger.choose(stretch)
+        chosen = np.arange(len(slot)), slot
+        yield replace(
+            stretch.batch,
+            row=stretch.rounds.row,
+            arm=stretch.batch.offered(len(world.problem.arms))[chosen],
+            outcome=stretch.rounds.outcome[chosen],
+            reward=stretch.rounds.reward[chosen],
+            propensity=propensity,
+            weight=np.ones(len(slot)),
+        )
+
+
+def generated_log(world: World, rows: int, seed: int, policy: Policy | None = None) -> Log:
+    """The same in memory, by default under uniform choice."""
+    batches = list(logged_batches(world, policy or Uniform(), rows, seed))
+    return Log(world.problem, Batch.concatenate(batches), source="a generated log")
+
+
+def _drawn(chances: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:
+    edges = chances.cumsum(axis=1)
+    slot = (edges > rng.random((len(edges), 1)) * edges[:, -1:]).argmax(axis=1)
+    return slot, chances[np.arange(len(slot)), slot].astype(np.float64)
+
+
+class _Logger:
+    """A learner that states its own probabilities if it can, and is polled if it cannot.
+
+    Polling asks it VOTES times about each row, spreads one more vote evenly so that every arm
+    stays possible, and draws the arm from the votes' shares. That share is then exact.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.polled = run, False
+
+    def choose(self, stretch: Stretch) -> tuple[Integers, Floats]:
+        if not self.polled:
+            before = deepcopy(self.run)
+            played = self.run.play(stretch.rounds)
+            if not np.isnan(played.probability).any():
+                return played.slot, played.probability
+            self.run, self.polled = before, True
+        offered = stretch.batch.offered(len(self.run.problem.arms))
+        parts, start = [], 0
+        while start < len(offered):
+            block = slice(start, start + self.run.kept // _GROWTH + 1)
+            parts.append(
+                self._poll(Rounds._make(part[block] for part in stretch.rounds), offered[block])
+            )
+            start = block.stop
+        slots, propensities = zip(*parts, strict=True)
+        return np.concatenate(slots), np.concatenate(propensities)
+
+    def _poll(self, rounds: Rounds, offered: Integers) -> tuple[Integers, Floats]:
+        rows, eligible = np.arange(len(offered)), offered >= 0
+        votes = eligible / eligible.sum(axis=1, keepdims=True)
+        asking = rounds._replace(known=np.full(len(rows), NO_SLOT, np.int32))
+        for _ in range(VOTES):
+            votes[rows, self.run.play(asking, complete=True).slot] += 1
+        slot, propensity = _drawn(votes / (VOTES + 1), self.run.rng)
+        # Offered the drawn arm alone, the learner has to take it, and so learns from it.
+        self.run.play(
+            rounds._replace(
+                candidates=offered[rows, slot].reshape(-1, 1),
+                outcome=rounds.outcome[rows, slot].reshape(-1, 1),
+                reward=rounds.reward[rows, slot].reshape(-1, 1),
+            )
+        )
+        return slot, propensity

@@ -1,0 +1,261 @@
+"""Runs policies online in a known world, or in worlds drawn from a fit.
+
+All policies of a run meet the same contexts and the same luck. A round is scored by the expected
+revenue of the chosen arm, which has the mean of the drawn revenue and less noise.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from replay.arrays import Floats
+from replay.errors import InputError, Unanswerable
+from replay.evaluators.estimate import Estimate, Interval
+from replay.log.batch import Batch
+from replay.log.problem import Problem
+from replay.model.world import World
+from replay.policies.contract import Frozen
+from replay.policies.learner import AT_ONCE, Run, Schedule
+from replay.policies.loop import EVERY_SLOT, Rounds
+from replay.policies.specs import Policy
+from replay.tasks import Arrays, Runner, generator
+
+CURVE_POINTS = 60
+# Two runs in each drawn world tell doubt about the world from the luck of a run.
+RUNS_PER_WORLD = 2
+_CELLS = 1 << 18  # probabilities held at a time
+
+
+class Worlds(Protocol):
+    """The worlds that a fit leaves possible."""
+
+    @property
+    def problem(self) -> Problem: ...
+
+    def draw(self, rng: np.random.Generator) -> World: ...
+
+
+class Stretch(NamedTuple):
+    """Consecutive rounds, with what every slot would bring."""
+
+    batch: Batch
+    rounds: Rounds
+    probabilities: Floats  # outcomes by rows by slots
+    revenue: Floats  # expected, rows by slots
+    best: Floats  # the highest of each row
+
+
+def stretches(world: World, horizon: int, rng: np.random.Generator) -> Iterator[Stretch]:
+    problem = world.problem
+    slots = world.contexts(1, rng).candidates.shape[1] or len(problem.arms)
+    size = max(_CELLS // (slots * len(problem.outcomes) + len(problem.context_names)), 16)
+    for start in range(0, horizon, size):
+        rows = min(size, horizon - start)
+        batch = world.contexts(rows, rng)
+        probabilities = world.probabilities(batch).transpose(2, 0, 1)
+        luck = np.repeat(rng.random((rows, 1)), probabilities.shape[2], axis=1)
+        outcome = np.zeros(luck.shape, np.int16)
+        for chance in probabilities[:-1]:
+            luck -= chance
+            outcome += luck >= 0
+        revenue = np.einsum("krs,k->rs", probabilities, problem.revenue)
+        eligible = batch.candidates >= 0 if batch.candidates.shape[1] else True
+        rounds = Rounds(
+            np.arange(start, start + rows),
+            batch.context,
+            batch.candidates,
+            np.full(rows, EVERY_SLOT, np.int32),
+            outcome,
+            problem.revenue.take(outcome),
+        )
+        best = revenue.max(axis=1, where=eligible, initial=-np.inf)
+        yield Stretch(batch, rounds, probabilities, revenue, best)
+
+
+def simulate_policies(
+    source: World | Worlds,
+    policies: Sequence[Policy],
+    *,
+    horizon: int,
+    runs: int,
+    seed: int,
+    runner: Runner | None = None,
+    schedule: Schedule = AT_ONCE,
+) -> list[Estimate]:
+    """One estimate per policy. Frozen policies must have been prepared.
+
+    In a known world the bounds hold the noise of the runs. On a fit they hold its doubt as well,
+    and `runs` is rounded up to whole worlds.
+    """
+    for name, count in (("horizon", horizon), ("runs", runs)):
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    repeats = 1 if isinstance(source, World) else RUNS_PER_WORLD
+    job = _Job(source, tuple(policies), int(horizon), repeats, seed, schedule)
+    results = (runner or Runner()).map("Simulating", _play_run, job, runs + -runs % repeats)
+    stacked = {name: np.stack([result[name] for result in results], 1) for name in results[0]}
+    return [
+        _estimate(job, policy.name, {name: values[i] for name, values in stacked.items()})
+        for i, policy in enumerate(policies)
+    ]
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: World | Worlds
+    policies: tuple[Policy, ...]
+    horizon: int
+    repeats: int
+    seed: int
+    schedule: Schedule
+
+    @property
+    def marks(self) -> np.ndarray:
+        """The rounds at which totals are noted. The final fifth begins after one of them."""
+        return np.unique(-(-np.arange(1, CURVE_POINTS + 1) * self.horizon // CURVE_POINTS))
+
+
+class _Player:
+    """One policy's totals over one run."""
+
+    def __init__(self, job: _Job, policy: Policy, problem: Problem, number: int) -> None:
+        self.problem, self.marks = problem, job.marks
+        self.agent: Frozen | Run
+        if isinstance(policy, Frozen):
+            self.agent = policy
+        else:
+            rng = generator(job.seed, "simulated choices", number)
+            self.agent = Run(policy, problem, job.horizon, rng, job.schedule, number + 1)
+        self.revenue, self.regret = np.zeros((2, len(self.marks)))
+        self.outcomes, self.arms = np.zeros(len(problem.outcomes)), np.zeros(len(problem.arms))
+        self.seconds, self.note = 0.0, ""
+
+    def play(self, stretch: Stretch) -> None:
+        if self.note:
+            return
+        try:
+            agent = self.agent
+            earned = (
+                self._learn(agent, stretch)
+                if isinstance(agent, Run)
+                else self._apply(agent, stretch)
+            )
+        except Unanswerable as reason:
+            self.note = str(reason)
+            return
+        span = np.searchsorted(self.marks, stretch.rounds.row, side="right")
+        self.revenue += np.bincount(span, earned, len(self.marks))
+        self.regret += np.bincount(span, stretch.best - earned, len(self.marks))
+
+    def _learn(self, run: Run, stretch: Stretch) -> Floats:
+        if not run.kept:  # compiles, off the clock
+            run.play(Rounds._make(column[:0] for column in stretch.rounds))
+        began = time.thread_time()
+        slot = run.play(stretch.rounds).slot
+        self.seconds += time.thread_time() - began
+        rows = np.arange(len(slot))
+        self.outcomes += stretch.probabilities[:, rows, slot].sum(axis=1)
+        arms = stretch.batch.offered(len(self.arms))[rows, slot]
+        self.arms += np.bincount(arms, minlength=len(self.arms))
+        return stretch.revenue[rows, slot]
+
+    def _apply(self, policy: Frozen, stretch: Stretch) -> Floats:
+        began = time.thread_time()
+        chances = policy.distribution(self.problem, stretch.batch)
+        self.seconds += time.thread_time() - began
+        self.outcomes += np.einsum("krs,rs->k", stretch.probabilities, chances)
+        arms = stretch.batch.offered(len(self.arms)).clip(0)
+        self.arms += np.bincount(arms.ravel(), chances.ravel(), len(self.arms))
+        return np.einsum("rs,rs->r", stretch.revenue, chances)
+
+
+def _play_run(job: _Job, number: int) -> Arrays:
+    world = job.source
+    if not isinstance(world, World):
+        world = world.draw(generator(job.seed, "simulated world", number // job.repeats))
+    players = [_Player(job, policy, world.problem, number) for policy in job.policies]
+    for stretch in stretches(world, job.horizon, generator(job.seed, "simulated rounds", number)):
+        for player in players:
+            player.play(stretch)
+    totals = ("revenue", "regret", "outcomes", "arms", "seconds", "note")
+    return {name: np.array([getattr(player, name) for player in players]) for name in totals}
+
+
+@dataclass(frozen=True)
+class _Mean:
+    """The mean over runs of one quantity, or of several, with Student's bounds."""
+
+    value: Floats
+    variance: Floats
+    freedom: int
+    limits: tuple[float, float]
+
+    @staticmethod
+    def of(values: Floats, repeats: int, limits: tuple[float, float]) -> "_Mean":
+        by_world = values.reshape(-1, repeats, *values.shape[1:])
+        worlds, mean = len(by_world), values.mean(axis=0).clip(*limits)
+        if worlds == 1:
+            return _Mean(mean, np.full_like(mean, np.inf), 1, limits)
+        between = by_world.mean(axis=1).var(axis=0, ddof=1)
+        variance = between / worlds
+        if repeats > 1:
+            luck = by_world.var(axis=1, ddof=1).mean(axis=0) / repeats
+            # The luck is itself estimated, so one standard error of it is left in.
+            variance += np.maximum(between - luck, 0) + luck * np.sqrt(2 / worlds)
+        return _Mean(mean, variance, worlds - 1, limits)
+
+    def ends(self, alpha: float = 0.05) -> Floats:
+        reach = stdtrit(self.freedom, 1 - alpha / 2) * np.sqrt(self.variance)
+        return np.clip([self.value - reach, self.value + reach], *self.limits)
+
+    def bounds(self, alpha: float) -> tuple[float, float]:
+        low, high = self.ends(alpha)
+        return float(low), float(high)
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(float(self.value), *self.bounds(0.05))
+
+
+def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
+    horizon, marks, runs = job.horizon, job.marks, len(totals["note"])
+    if note := max(totals["note"].tolist()):
+        return Estimate(
+            policy=policy, method="simulation", basis="model", horizon=horizon, note=note
+        )
+    lowest, highest = limits = job.source.problem.reward_range
+    regret_limits = 0.0, (highest - lowest) * horizon
+    so_far, regret = totals["revenue"].cumsum(axis=1) / marks, totals["regret"].cumsum(axis=1)
+    early = marks[marks <= min(-(-4 * horizon // 5), horizon - 1)]
+    late = totals["revenue"][:, len(early) :].sum(axis=1) / (horizon - early.max(initial=0))
+
+    value = _Mean.of(so_far[:, -1], job.repeats, limits)
+    values, regrets = (
+        _Mean.of(so_far, job.repeats, limits),
+        _Mean.of(regret, job.repeats, regret_limits),
+    )
+    curve = {"round": marks, "value": values.value, "regret": regrets.value}
+    curve |= zip(
+        ("low", "high", "regret_low", "regret_high"), (*values.ends(), *regrets.ends()), strict=True
+    )
+    return Estimate(
+        policy=policy,
+        method="simulation",
+        basis="model",
+        horizon=horizon,
+        value=float(value.value),
+        bounds=value.bounds,
+        variance=float(value.variance),
+        last_stretch=_Mean.of(late, job.repeats, limits).interval,
+        regret=_Mean.of(regret[:, -1], job.repeats, regret_limits).interval,
+        runs=runs,
+        outcome_shares=totals["outcomes"].mean(axis=0) / horizon,
+        arm_shares=totals["arms"].mean(axis=0) / horizon,
+        curve=pl.DataFrame(curve),
+        seconds_per_round=float(np.median(totals["seconds"])) / horizon,
+    )
