@@ -1,9 +1,11 @@
 """What an evaluation found."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
+from replay import storage
 from replay.record import Record
 
 
@@ -29,3 +31,18 @@ class Result:
     @property
     def winner(self) -> str | None:
         return self.record.winner
+
+    @classmethod
+    def load(cls, folder: storage.Location) -> "Result":
+        """Open what `save` wrote. It needs neither the log nor a rerun."""
+        record, tables = storage.load(folder)
+        return cls(record, tables.pop("scores"), tables)
+
+    # The report imports this module, so the methods that draw import it only when called.
+
+    def save(self, folder: storage.Location) -> Path:
+        """Write report.html, result.json and the tables, all or none; return the report's path."""
+        from replay.report.page import report_page
+
+        tables = {"scores": self.scores} | self.tables
+        return storage.save(folder, self.record, tables, report_page(self))

@@ -1,0 +1,103 @@
+"""The first screen: the verdict, the lift, the ranking and what limits trust in them."""
+
+from dataclasses import dataclass
+
+from replay.record import Verdict
+from replay.report.charts import IntervalPlot, interval_plot
+from replay.report.numbers import counted, estimate, percent
+from replay.report.view import REVENUE, View, basis, message, phrase
+
+_MOST_LIMITS = 4
+_TONES = {"winner": "pass", "tie": "", "cannot-tell": "warn", "model-only": "warn"}
+_ESTIMATED = (
+    "The log has no propensities, so they were estimated from its context columns. If the logging "
+    "policy used anything else, the scores are biased, and their intervals do not show it."
+)
+
+
+@dataclass(frozen=True)
+class Lift:
+    subject: str
+    value: str
+    bounds: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    heading: str
+    tone: str
+    text: str
+    lift: Lift | None
+    ranking: IntervalPlot
+    reading: str
+    limits: list[tuple[str, str]]  # a status and a message
+    more_limits: str
+    findings: list[str]
+
+
+def answer_of(view: View) -> Answer:
+    verdict = view.record.verdict
+    limits: list[tuple[str, str]] = list(
+        dict.fromkeys((check.status, message(check)) for check in view.limits)
+    )
+    if view.record.log and view.record.log.propensity == "estimate":
+        limits.insert(sum(status == "fail" for status, _ in limits), ("warn", _ESTIMATED))
+    rest = len(limits) - _MOST_LIMITS
+    return Answer(
+        heading=heading(view),
+        tone=_TONES[verdict.kind] if view.record.log else "",
+        text=verdict.text,
+        lift=lift(verdict),
+        ranking=_ranking(view),
+        reading=_reading(view),
+        limits=limits[:_MOST_LIMITS],
+        more_limits=f"The report's checks list {rest:,} more." if rest > 0 else "",
+        findings=verdict.findings,
+    )
+
+
+def heading(view: View) -> str:
+    if view.record.winner is not None:
+        return f"Best policy: {view.record.winner}"
+    return {
+        "tie": "No single winner",
+        "model-only": "From a model only" if view.record.log else "Simulated result",
+    }.get(view.record.verdict.kind, "This log cannot tell")
+
+
+def lift(verdict: Verdict) -> Lift | None:
+    if verdict.lift is None or not verdict.leaders:
+        return None
+    subject = f"{verdict.leaders[0]} over the logging policy"
+    value, bounds = estimate(verdict.lift.value, verdict.lift.low, verdict.lift.high, signed=True)
+    if (relative := verdict.relative_lift) is None:
+        return Lift(subject, value, f"({bounds})", "revenue per row")
+    low, high = percent(relative.low, signed=True), percent(relative.high, signed=True)
+    detail = f"{value} revenue per row ({bounds})"
+    return Lift(subject, percent(relative.value, signed=True), f"({low} to {high})", detail)
+
+
+def _ranking(view: View) -> IntervalPlot:
+    marks = [
+        view.mark(
+            score,
+            score["policy"],
+            phrase(view.constants(score["policy"]), basis(score) if view.record.log else ""),
+        )
+        for score in view.ranked
+    ]
+    title = "Policies by revenue per row, with 95% intervals"
+    return interval_plot(marks, REVENUE, title=title, reference=view.logging)
+
+
+def _reading(view: View) -> str:
+    learners = {facts.name for facts in view.record.policies if facts.learns}
+    horizons = {score["horizon"] for score in view.ranked if score["policy"] in learners} - {None}
+    if not horizons:
+        return ""
+    rounds = " or ".join(counted(horizon, "round") for horizon in sorted(horizons))
+    return (
+        f"A policy that learns is scored on its first {rounds} from a cold start, "
+        "so its score includes the cost of exploring."
+    )

@@ -1,0 +1,150 @@
+"""What a chart shows, apart from how it is drawn.
+
+A page draws charts as HTML and SVG, so that names wrap and text keeps its size on a phone.
+`notebook` draws the same charts with matplotlib.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from replay.report.axis import Axis, covering
+from replay.report.numbers import estimate, is_finite, number
+from replay.report.palette import NEUTRAL, Look, Palette, palette
+
+_MOST_POINTS = 100  # on one line
+
+
+class Reference(NamedTuple):
+    """A level to compare with, drawn as a dashed line across the chart."""
+
+    label: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One row of an interval plot."""
+
+    label: str
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    look: Look = NEUTRAL
+    detail: str = ""  # small print under the label
+    truth: float | None = None
+    hollow: bool = False  # the value does not rest on the log alone
+    group: str = ""  # a heading over neighbouring rows
+
+
+@dataclass(frozen=True)
+class IntervalPlot:
+    title: str
+    marks: Sequence[Mark]
+    axis: Axis
+    reference: Reference | None = None
+    signed: bool = False
+
+    def texts(self, mark: Mark | Reference) -> tuple[str, str]:
+        return estimate(mark.value, mark.low, mark.high, signed=self.signed)
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    look: Look
+    points: Sequence[Point]
+
+    @property
+    def band(self) -> list[tuple[float, float, float]]:
+        return [
+            (x, low, high) for x, _, low, high in self.points if is_finite(low) and is_finite(high)
+        ]
+
+
+@dataclass(frozen=True)
+class CurvePlot:
+    title: str
+    lines: Sequence[Line]
+    x: Axis
+    y: Axis
+    reference: Reference | None = None
+    x_reference: Reference | None = None
+    scatter: bool = False  # points with error bars, against the diagonal
+
+    @property
+    def description(self) -> str:
+        """What a reader who cannot see the chart is told."""
+        ends = (
+            f"{line.label} goes from {number(line.points[0].y)} at {number(line.points[0].x)} "
+            f"to {number(line.points[-1].y)} at {number(line.points[-1].x)}"
+            for line in self.lines
+        )
+        return f"{self.y.label} against {self.x.label}: {'; '.join(ends)}."
+
+
+Chart = IntervalPlot | CurvePlot
+
+
+def interval_plot(
+    marks: Sequence[Mark],
+    axis_label: str,
+    *,
+    title: str = "",
+    reference: Reference | None = None,
+    signed: bool = False,
+    log: bool = False,
+) -> IntervalPlot:
+    """A dot and a bar for each mark, in the order given."""
+    levels: list[Mark | Reference] = [*marks, reference] if reference else [*marks]
+    values = [level.value for level in levels] + [mark.truth for mark in marks]
+    axis = covering(axis_label, values, [(level.low, level.high) for level in levels], log=log)
+    return IntervalPlot(title, marks, axis, reference, signed)
+
+
+def curve_plot(
+    table: pl.DataFrame,
+    x_label: str,
+    y_label: str,
+    *,
+    x: str = "round",
+    y: str = "value",
+    band: tuple[str, str] | None = ("low", "high"),
+    by: str = "policy",
+    title: str = "",
+    looks: Palette | None = None,
+    reference: Reference | None = None,
+    x_reference: Reference | None = None,
+    log_x: bool = False,
+    log_y: bool = False,
+    scatter: bool = False,
+) -> CurvePlot:
+    """A line for each value of the column `by`, with a band between the two columns of `band`."""
+    low, high = map(pl.col, band) if band else (pl.lit(None), pl.lit(None))
+    table = table.select(name=pl.col(by).cast(pl.String), x=x, y=y, low=low, high=high)
+    table = table.filter(pl.col("x", "y").cast(pl.Float64).is_finite().pipe(pl.all_horizontal))
+    looks = palette(table["name"]) if looks is None else looks
+    lines = []
+    for (name,), rows in table.group_by("name", maintain_order=True):
+        points = [Point(*row) for row in rows.drop("name").sort("x").iter_rows()]
+        step = (len(points) - 1) // _MOST_POINTS + 1
+        lines.append(Line(name, looks.get(name, NEUTRAL), [*points[:-1:step], points[-1]]))
+
+    points = [point for line in lines for point in line.points]
+    xs = [point.x for point in points] + ([x_reference.value] if x_reference else [])
+    ys = [point.y for point in points] + ([reference.value] if reference else [])
+    bounds = [(point.low, point.high) for point in points]
+    x_axis = covering(x_label, xs, log=log_x, margin=0.05 if scatter else 0.02)
+    y_axis = covering(y_label, ys + xs if scatter else ys, bounds, log=log_y)
+    return CurvePlot(title, lines, x_axis, y_axis, reference, x_reference, scatter)

@@ -1,0 +1,143 @@
+"""The scores, by the method that ranks each policy and by the others."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from replay.report.charts import interval_plot
+from replay.report.document import Section
+from replay.report.numbers import count, estimate, is_finite
+from replay.report.tables import Cell, Table, count_cell, estimate_cell, table_of
+from replay.report.view import REVENUE, Row, View, basis, phrase, span
+
+_METHODS = {
+    "replay": "Runs the policy over the log and keeps a row only when the policy would have shown "
+    "the same arm, thinned to undo the logging policy's preferences. Needs correct propensities "
+    "and no model. For a learner it averages many shuffles of the log, so it assumes no drift.",
+    "dr-ns": "Replay in which a model of revenue lets rejected rows inform the score too. It "
+    "reaches further on the same log, at the price of some bias in what the learner sees.",
+    "simulation": "Runs the policy on reactions drawn from a multinomial logit model. It reaches "
+    "any horizon, and is only as right as that model.",
+    "ips": "Weights each row by the policy's probability of the logged arm over its propensity. "
+    "Unbiased if the propensities are right; noisy when a few weights are large.",
+    "snips": "IPS divided by the mean weight. Steadier, with a bias that fades as the log grows.",
+    "dm": "Averages a model's predicted revenue for the policy's choices. It uses no "
+    "propensities, and its interval does not cover a wrong model.",
+    "dr": "A model's prediction, corrected by its weighted errors on the log. Right if either the "
+    "propensities or the model is.",
+    "sndr": "DR with the correction divided by the mean weight.",
+    "switch-dr": "DR that trusts the model alone on rows with large weights: less noise, some "
+    "bias.",
+    "dros": "DR with large weights shrunk smoothly: less noise, some bias.",
+}
+
+
+def scores(view: View) -> Section:
+    text = (
+        "Each policy's mean revenue per row, over its 95% interval. Overlapping intervals do not "
+        "settle which of two policies is better."
+    )
+    if any(is_finite(score["last_value"]) for score in view.ranked):
+        text += (
+            " The whole run includes the cost of exploring, and sets the ranking. The last fifth "
+            "shows where a learner had got to by the end."
+        )
+    meanings = {
+        "Truth": "The true value of the whole run, known because this log was generated.",
+        "Regret": "Revenue lost over the run, against always showing the best arm.",
+        "Rows kept": "The log's rows that the score rests on.",
+        "Positives kept": "Those of them that earned revenue. With few, the interval is wide.",
+        "Effective rows": "How many equally weighted rows would be as informative.",
+    }
+    table = _score_table(view, view.ranked)
+    notes = score_notes(view.ranked)
+    notes += [(term, meaning) for term, meaning in meanings.items() if term in table.headings]
+    if len(view.scores) == len(view.ranked):
+        notes += _method_notes(view)
+    return Section("Scores", text, table, notes=notes)
+
+
+def methods(view: View) -> Section | None:
+    if len(view.scores) == len(view.ranked):
+        return None
+    ordered = [score for name in view.policies for score in view.scores if score["policy"] == name]
+    marks = [
+        view.mark(
+            score,
+            score["method"],
+            phrase(span(score), basis(score), "ranked" if score["headline"] else ""),
+            group=score["policy"],
+        )
+        for score in ordered
+    ]
+    others = [score for score in ordered if score not in view.ranked]
+    return Section(
+        "Methods side by side",
+        "The methods rest on different assumptions, so agreement is reassuring and a gap is a "
+        "reason to doubt one of them. Compare learners only at the same number of rounds.",
+        _score_table(view, others, "The scores that the ranking does not use"),
+        interval_plot(marks, REVENUE, reference=view.logging),
+        _method_notes(view) + score_notes(others),
+    )
+
+
+def compact_table(view: View) -> Table:
+    """The ranking on one line a policy, for the terminal and notebooks."""
+    rows: list[Row] = []
+    for score in view.ranked:
+        value, bounds = estimate(score["value"], score["low"], score["high"])
+        starred = "*" if basis(score) and bounds and view.record.log else ""
+        rows.append(
+            {
+                "policy": score["policy"],
+                "method": score["method"] + starred,
+                "rounds": Cell(count(score["horizon"]), 0) if score["horizon"] else Cell(""),
+                "revenue/row": Cell(value, score["value"]),
+                "95% interval": Cell(bounds, score["low"]) if bounds else None,
+                "regret": score["regret"],
+                "truth": score["truth"],
+            }
+        )
+    if level := view.logging:
+        value, bounds = estimate(level.value, level.low, level.high)
+        cells = {"revenue/row": Cell(value, level.value), "95% interval": Cell(bounds, level.low)}
+        rows.append({"policy": level.label} | cells)
+    return table_of(rows)
+
+
+def score_notes(shown: Sequence[Row]) -> list[tuple[str, str]]:
+    """Each distinct note, after the policies and method that it is about."""
+    policies = defaultdict(list)
+    for score in shown:
+        if score["note"]:
+            policies[score["method"], score["note"]].append(score["policy"])
+    return [(f"{', '.join(names)} ({method})", note) for (method, note), names in policies.items()]
+
+
+def _method_notes(view: View) -> list[tuple[str, str]]:
+    used = {score["method"] for score in view.scores}
+    return [(method, meaning) for method, meaning in _METHODS.items() if method in used]
+
+
+def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table:
+    stretches = any(is_finite(score["last_value"]) for score in shown)
+    whole = "Whole run" if stretches else REVENUE
+    rows: list[Row] = [
+        {
+            "Policy": view.name_cell(score["policy"], view.constants(score["policy"])),
+            whole: estimate_cell(score["value"], score["low"], score["high"]),
+            "Truth": score["truth"],
+            "Last fifth": estimate_cell(score["last_value"], score["last_low"], score["last_high"]),
+            "Regret": estimate_cell(score["regret"], score["regret_low"], score["regret_high"]),
+            "Method": Cell(score["method"], detail=basis(score)),
+            "Rounds": score["horizon"],
+            "Runs": score["runs"],
+            "Rows kept": count_cell(score["rows_kept"]),
+            "Positives kept": count_cell(score["positives_kept"]),
+            "Effective rows": count_cell(score["effective_rows"]),
+        }
+        for score in shown
+    ]
+    if (level := view.logging) and not folded_as:
+        value = estimate_cell(level.value, level.low, level.high)
+        rows.append({"Policy": view.name_cell(level.label), whole: value, "Method": "as logged"})
+    return table_of(rows, folded_as, folded=bool(folded_as))
