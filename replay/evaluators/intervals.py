@@ -42,7 +42,8 @@ class MeanBounds:
         errors, z = self.influence[self.influence != 0], -float(ndtri(alpha / 2))
         below, above = self.value - lowest, highest - self.value
         # The least share of the weight that explains each error: the true one, for 0/1 rewards.
-        shares = abs(errors) / np.maximum(np.where(errors > 0, above, below), abs(errors))
+        reach = np.where(errors > 0, above, below)
+        shares = abs(errors) / np.where(reach > abs(errors), reach, np.inf)
         shares /= max(shares.sum(), 1.0)
         low = self.value - self._reach(-errors, shares, below, z)
         high = self.value + self._reach(errors, shares, above, z)

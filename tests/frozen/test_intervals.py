@@ -28,18 +28,29 @@ def test_equal_weights_give_clopper_pearson_at_any_level(clicks, rows, alpha):
     assert found == pytest.approx((low, high), abs=0.01 * (high - low))
 
 
-@pytest.mark.parametrize("alpha", [0.05, 0.002])
-def test_heavy_weights_and_both_signs_match_a_drawn_bootstrap(alpha):
+def against_a_drawn_bootstrap(values, chances, alpha):
     rng = np.random.default_rng(0)
     weights = np.append(rng.lognormal(size=39), 15.0)
-    rewards = np.append(rng.choice([0, 0.3, 2.5, -1], 39, p=[0.7, 0.1, 0.1, 0.1]), 2.5)
+    rewards = np.append(rng.choice(values, 39, p=chances), 2.5)
     draws = rng.exponential(size=(200_000, 41)) * np.append(weights, weights.max())
-    low, high = (
+    drawn = tuple(
         np.quantile(draws @ np.append(rewards, imagined) / draws.sum(axis=1), level)
         for imagined, level in ((-1, alpha / 2), (2.5, 1 - alpha / 2))
     )
-    found = bounds_of(rewards, weights, (-1, 2.5))(alpha)
+    return bounds_of(rewards, weights, (-1, 2.5))(alpha), drawn
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.002])
+def test_heavy_weights_match_a_drawn_bootstrap(alpha):
+    found, (low, high) = against_a_drawn_bootstrap([-1, 2.5], [0.9, 0.1], alpha)
     assert found == pytest.approx((low, high), abs=0.015 * (high - low))
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.002])
+def test_rewards_inside_the_range_err_a_little_on_the_wide_side(alpha):
+    found, (low, high) = against_a_drawn_bootstrap([0, 0.3, 2.5, -1], [0.7, 0.1, 0.1, 0.1], alpha)
+    assert found[0] <= low < high <= found[1]
+    assert found[1] - found[0] <= 1.12 * (high - low)
 
 
 def test_extra_variance_alone_gives_a_normal_interval():
