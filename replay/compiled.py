@@ -24,7 +24,8 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 def kernel(function: Function) -> Function:
     """Let compiled code call this function."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # Left unset, `forceinline` is inherited from the caller, which multiplies compile time.
+    return register_jitable(no_cfunc_wrapper=True, forceinline=False, **_OPTIONS)(function)
 
 
 def inline_kernel(function: Function) -> Function:
