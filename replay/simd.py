@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, type_callable
 
 from replay.arrays import Floats
 
-LANES = 8
+LANES = 16
 _INDEX, _INT32, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
 _ZEROS = ir.Constant(_VECTOR, None)
@@ -28,7 +28,7 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 def quadratic_form(matrix: Floats, x: Floats) -> float:
-    """x' M x."""
+    """x' M x, for an x that is not empty."""
     return float(x @ matrix @ x)
 
 
@@ -36,13 +36,21 @@ def add_scaled(target: Floats, x: Floats, weight: float) -> None:
     target += weight * x[: len(target)]
 
 
+def keep_small() -> None:
+    """Keep the calling kernel out of line, with its loops as written.
+
+    LLVM otherwise unrolls and pastes it again at every level of nesting, which can take seconds.
+    """
+
+
 class _Lanes:
     """Emits instructions on the LANES elements from `start`, ignoring those past `size`."""
 
     def __init__(self, builder: Any, start: Any, size: Any) -> None:
         self.builder, self.start = builder, start
-        lanes = ir.Constant(ir.VectorType(_INDEX, LANES), list(range(LANES)))
-        self.mask = builder.icmp_signed("<", lanes, self.spread(builder.sub(size, start)))
+        lanes = ir.Constant(ir.VectorType(_INT32, LANES), list(range(LANES)))
+        left = builder.trunc(builder.sub(size, start), _INT32)
+        self.mask = builder.icmp_signed("<", lanes, self.spread(left))
 
     def spread(self, scalar: Any) -> Any:
         blank = ir.Constant(ir.VectorType(scalar.type, LANES), None)
@@ -74,8 +82,28 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options:
 
 
 @contextmanager
+def _short_loop(builder: Any, size: Any, stride: int) -> Iterator[Any]:
+    """Counts up to `size` and runs at least once. Unrolling it would cost more than it saves."""
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(_INDEX)
+    index.add_incoming(_INDEX(0), before)
+    yield index
+    following = builder.add(index, _INDEX(stride))
+    index.add_incoming(following, builder.block)
+    again = builder.cbranch(builder.icmp_signed("<", following, size), body, after)
+    # LLVM wants a loop's hints in a node that begins with itself.
+    hint = builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    hints = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
+    hints.operands = (hints, hint)
+    again.set_metadata("llvm.loop", hints)
+    builder.position_at_end(after)
+
+
+@contextmanager
 def _each_step(builder: Any, size: Any) -> Iterator[_Lanes]:
-    with cgutils.for_range_slice(builder, _INDEX(0), size, _INDEX(LANES)) as (start, _):
+    with _short_loop(builder, size, LANES) as start:
         yield _Lanes(builder, start, size)
 
 
@@ -116,9 +144,9 @@ def _emit_quadratic_form(builder: Any, matrix: Any, x: Any) -> Any:
     total = cgutils.alloca_once_value(builder, _ZEROS)
     with _each_step(builder, x.nitems) as lanes:
         product = cgutils.alloca_once_value(builder, _ZEROS)
-        with cgutils.for_range(builder, x.nitems) as loop:
-            row = builder.gep(matrix.data, [builder.mul(loop.index, x.nitems)])
-            weight = lanes.spread(builder.load(builder.gep(x.data, [loop.index])))
+        with _short_loop(builder, x.nitems, 1) as i:
+            row = builder.gep(matrix.data, [builder.mul(i, x.nitems)])
+            weight = lanes.spread(builder.load(builder.gep(x.data, [i])))
             lanes.accumulate(product, lanes.load(row), weight)
         lanes.accumulate(total, builder.load(product), lanes.load(x.data))
     return _sum_of_lanes(builder, total)
@@ -131,3 +159,13 @@ def _emit_add_scaled(builder: Any, target: Any, x: Any, weight: Any) -> None:
             lanes.load(x.data), lanes.spread(weight), lanes.load(target.data)
         )
         lanes.store(target.data, total)
+
+
+type_callable(keep_small)(lambda _: lambda: types.none())
+
+
+@lower_builtin(keep_small)
+def _emit_keep_small(context: Any, builder: Any, _: Any, __: Any) -> Any:
+    for attribute in ("noinline", "optsize"):
+        builder.function.attributes.add(attribute)
+    return context.get_dummy_value()

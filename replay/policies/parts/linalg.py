@@ -4,7 +4,7 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
-from replay.simd import add_scaled, dot, quadratic_form
+from replay.simd import add_scaled, dot, keep_small, quadratic_form
 
 
 @inline_kernel
@@ -38,6 +38,7 @@ def cholesky(matrix: Floats) -> bool:
 
     The upper triangle, and any rows below the square, are neither read nor written.
     """
+    keep_small()
     for i in range(matrix.shape[1]):
         for j in range(i + 1):
             rest = matrix[i, j]
@@ -55,6 +56,7 @@ def cholesky(matrix: Floats) -> bool:
 @kernel
 def solve_lower(factor: Floats, vector: Floats) -> None:
     """Overwrite v with L^-1 v, whose length is |v| in the norm of M^-1."""
+    keep_small()
     for i in range(len(vector)):
         rest = vector[i]
         for k in range(i):
@@ -65,6 +67,7 @@ def solve_lower(factor: Floats, vector: Floats) -> None:
 @kernel
 def solve_upper(factor: Floats, vector: Floats) -> None:
     """Overwrite v with L'^-1 v, which turns a draw from N(0, I) into one from N(0, M^-1)."""
+    keep_small()
     size = len(vector)
     for step in range(size):
         i = size - 1 - step
@@ -83,14 +86,24 @@ def solve(factor: Floats, vector: Floats) -> None:
 @kernel
 def invert(factor: Floats, out: Floats) -> None:
     """Write M^-1 to another matrix, given the `cholesky` factor of M."""
+    keep_small()
     for i in range(len(out)):
         for j in range(len(out)):
             out[i, j] = 1.0 if i == j else 0.0
         solve(factor, out[i])
 
 
-@inline_kernel
+@kernel
 def copy_into(target: Floats, source: Floats) -> None:
     """target[:] = source for vectors, which compiles many times faster."""
+    keep_small()
     for i in range(len(target)):
         target[i] = source[i]
+
+
+@kernel
+def set_identity(matrix: Floats, scale: float) -> None:
+    keep_small()
+    for i in range(len(matrix)):
+        for j in range(len(matrix)):
+            matrix[i, j] = scale if i == j else 0.0

@@ -5,7 +5,7 @@ import numpy as np
 from replay.arrays import Floats
 from replay.compiled import kernel
 from replay.policies.parts.linalg import cholesky, copy_into, multiply, solve
-from replay.simd import dot
+from replay.simd import dot, keep_small
 
 MOST_STEPS = 50
 TOLERANCE = 1e-13
@@ -22,6 +22,7 @@ def project_on_ball(point: Floats, inverse: Floats, radius: float, scratch: Floa
     The answer is (I + nu M^-1)^-1 point for some nu >= 0. As 1/|v| is concave in nu, Newton's
     method climbs to it from 0 without overshooting.
     """
+    keep_small()
     size = len(point)
     if dot(point, point) <= radius * radius:
         return

@@ -17,8 +17,14 @@ Score = Callable[..., float]
 
 
 @inline_kernel
-def highest(score: Score, state: Any, offer: Offer, rng: Generator) -> tuple[int, float]:
-    """The arm with the highest score. Ties break at random."""
+def highest(
+    score: Score, state: Any, offer: Offer, rng: Generator, floor: Score | None = None
+) -> tuple[int, float]:
+    """The arm with the highest score. Ties break at random.
+
+    `floor` is a cheaper score that never exceeds the true one, such as the mean without its bonus.
+    It changes no choice, and lets replay reject most rows without any rival's bonus.
+    """
     count, asked = len(offer.arms), offer.asked
     rival = offer.rival[0] if offer.rival[0] < count and asked != NO_SLOT else 0
     best, best_score, ties = max(asked, 0), -np.inf, 0
@@ -41,6 +47,15 @@ def highest(score: Score, state: Any, offer: Offer, rng: Generator) -> tuple[int
             return NO_SLOT, np.nan
         if ties == 1 or rng.random() * ties < 1:
             best, best_score = slot, value
+        if floor is not None and step < 0:
+            highest_floor = -np.inf
+            for other in range(count):
+                block, x = block_and_x(offer.features, offer.z, offer.arms[other], offer.scratch)
+                least = floor(state, block, x, rng)
+                if other != asked and least > highest_floor:
+                    if least > value:
+                        return NO_SLOT, np.nan
+                    rival, highest_floor = other, least
     return best, 1 / ties
 
 

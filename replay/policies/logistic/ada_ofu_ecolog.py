@@ -1,0 +1,116 @@
+"""Optimism around an online logistic estimate, with no warm-up (Faury et al. 2022)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from replay.arrays import Floats, Integers
+from replay.compiled import inline_kernel, kernel
+from replay.log.problem import Problem
+from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.parts.admissible import (
+    Sample,
+    add_to_sample,
+    empty_sample,
+    sample_constants,
+    shrink,
+)
+from replay.policies.parts.assumptions import Assumptions, assumptions, practical_radius
+from replay.policies.parts.ecolog import (
+    Ecolog,
+    learn,
+    noise_term,
+    paper_ecolog,
+    practical_ecolog,
+    step,
+)
+from replay.policies.parts.ellipsoids import at_best, at_centre
+from replay.policies.parts.linalg import copy_into
+from replay.policies.parts.link import logistic_slope
+from replay.policies.parts.rules import highest
+from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
+
+
+class Fallback(NamedTuple):
+    """The paper sets aside the rounds whose curvature depends too much on their label."""
+
+    given: Assumptions
+    sample: Sample
+    rounds: Integers  # per block
+    scratch_trial: Floats
+
+
+class State(NamedTuple):
+    ecolog: Ecolog
+    fallback: Fallback | None
+
+
+def start(
+    problem: Problem,
+    horizon: int,
+    *,
+    constants: Constants = "practical",
+    norm_bound: Positive | None = None,
+    delta: FailureRate = 0.05,
+    exploration: NonNegative = 1.0,
+) -> State:
+    if constants == "practical":
+        radius = practical_radius(horizon, delta, exploration)
+        return State(practical_ecolog(problem, radius, norm_bound), None)
+    given, features = assumptions(problem, norm_bound, delta, exploration), problem.features
+    ecolog = paper_ecolog(problem, given, 1.0, paper_radius(given, 1))
+    sample, rounds = empty_sample(features, horizon), np.zeros(features.blocks, np.int64)
+    return State(ecolog, Fallback(given, sample, rounds, np.zeros(features.dimension)))
+
+
+@kernel
+def paper_radius(given: Assumptions, t: int) -> float:
+    bound, d = given.logit_bound, given.dimension
+    square = 4 + 4 * math.log(t) + 16 * bound**2 + 2 * (1 + bound) ** 2 * noise_term(given, t)
+    return given.exploration * math.sqrt(square + 8 * (1 + bound) * d * math.log1p(t / d))
+
+
+@inline_kernel
+def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest(at_best, state.ecolog.sets, offer, rng, at_centre)
+
+
+@inline_kernel
+def update(state: State, feedback: Feedback) -> None:
+    label = 1.0 if feedback.reward > 0 else 0.0
+    if not set_aside(state.fallback, state.ecolog, feedback.block, feedback.x, label):
+        learn(state.ecolog, feedback.block, feedback.x, label)
+
+
+@kernel
+def set_aside(
+    fallback: Fallback | None, ecolog: Ecolog, block: int, x: Floats, label: float
+) -> bool:
+    """Whether the round fails the paper's test, and shrinks the admissible set instead."""
+    if fallback is None:
+        return False
+    given, trial, region = fallback.given, fallback.scratch_trial, ecolog.region
+    assert region is not None
+    fallback.rounds[block] += 1
+    ecolog.sets.radius[block] = paper_radius(given, fallback.rounds[block] + 1)
+
+    least = slope = np.inf
+    for guess in (0.0, 1.0, 0.5):  # both losses together are twice the loss of label 1/2
+        least = min(least, slope)
+        copy_into(trial, ecolog.sets.centre[block])
+        weight = ecolog.weight[block] * (2 if guess == 0.5 else 1)
+        slope = logistic_slope(step(ecolog, region, block, x, guess, weight, trial))
+    if slope <= 2 * least:
+        return False
+
+    size = fallback.sample.sizes[block] + 1
+    # Refitting only when the sample has doubled keeps the cost per round constant.
+    if add_to_sample(fallback.sample, block, x, label) and size & (size - 1) == 0:
+        _, gamma, beta = sample_constants(given, fallback.rounds[block])
+        shrink(region, fallback.sample, block, given, 2 * gamma, gamma, math.sqrt(beta))
+    return True
+
+
+POLICY = Algorithm(start, choose, update)

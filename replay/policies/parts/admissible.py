@@ -1,0 +1,182 @@
+"""ECOLog's admissible set: the ball of the norm bound, cut by an ellipsoid around a batch fit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.compiled import kernel
+from replay.log.features import FeatureMap
+from replay.policies.parts.assumptions import Assumptions
+from replay.policies.parts.blocks import MOST_MATRIX_ENTRIES, identities
+from replay.policies.parts.linalg import (
+    add_outer,
+    cholesky,
+    copy_into,
+    multiply,
+    set_identity,
+    solve,
+    solve_upper,
+)
+from replay.policies.parts.link import logistic, logistic_slope
+from replay.policies.parts.projection import project_on_ball, projection_scratch
+from replay.simd import add_scaled, dot, keep_small
+
+MOST_STEPS = 500
+
+
+class Admissible(NamedTuple):
+    """|theta| <= norm_bound, and |theta - centre|_V <= radius."""
+
+    norm_bound: float
+    centre: Floats
+    factor: Floats  # the Cholesky factor of V
+    radius: Floats  # infinite until the block has been fitted
+    scratch_vectors: Floats
+    scratch_matrix: Floats
+    scratch_projection: Floats
+
+
+class Sample(NamedTuple):
+    """The rounds that the ellipsoids are fitted to. Each block's are chained, newest first."""
+
+    x: Floats
+    label: Floats
+    earlier: Integers
+    newest: Integers
+    sizes: Integers
+    total: Integers  # one number
+
+
+def whole_ball(features: FeatureMap, norm_bound: float) -> Admissible:
+    blocks, d = features.blocks, features.dimension
+    factor = identities(blocks, d)
+    scratch = np.zeros((4, d)), np.zeros((d, d)), projection_scratch(d)
+    return Admissible(norm_bound, np.zeros((blocks, d)), factor, np.full(blocks, np.inf), *scratch)
+
+
+def empty_sample(features: FeatureMap, rounds: int) -> Sample:
+    blocks, d = features.blocks, features.dimension
+    room = min(rounds, MOST_MATRIX_ENTRIES // d)
+    counts = np.full(blocks, -1), np.zeros(blocks, np.int64), np.zeros(1, np.int64)
+    return Sample(np.zeros((room, d)), np.zeros(room), np.zeros(room, np.int64), *counts)
+
+
+@kernel
+def add_to_sample(sample: Sample, block: int, x: Floats, label: float) -> bool:
+    """False once the sample is full. A set from fewer rounds is larger, and as valid."""
+    keep_small()
+    row = sample.total[0]
+    if row == len(sample.label):
+        return False
+    copy_into(sample.x[row], x)
+    sample.label[row], sample.earlier[row] = label, sample.newest[block]
+    sample.newest[block] = row
+    sample.sizes[block] += 1
+    sample.total[0] += 1
+    return True
+
+
+@kernel
+def sample_constants(given: Assumptions, rounds: float) -> tuple[float, float, float]:
+    """The paper's lambda_t, gamma_t and beta_t."""
+    grown = (given.logit_bound + 1.5) ** 2
+    ridge = given.dimension * math.log((4 + rounds / 4) / given.delta)
+    return ridge, grown * ridge, (2.5 + grown + given.logit_bound) ** 2 * grown * ridge
+
+
+@kernel
+def shrink(
+    region: Admissible,
+    sample: Sample,
+    block: int,
+    given: Assumptions,
+    penalty: float,
+    ridge: float,
+    radius: float,
+) -> None:
+    """Centre the ellipsoid on the minimum of the loss + penalty |theta|^2 / 2, and give it the
+    shape V = ridge I + sum xx' / kappa."""
+    keep_small()
+    theta, step, hessian = region.centre[block], region.scratch_vectors[0], region.scratch_matrix
+    penalty *= given.feature_norm**2
+    for _ in range(MOST_STEPS):
+        set_identity(hessian, penalty)
+        set_identity(region.factor[block], ridge * given.feature_norm**2)
+        for j in range(len(theta)):
+            step[j] = penalty * theta[j]
+        row = sample.newest[block]
+        while row >= 0:
+            x = sample.x[row]
+            logit = dot(theta, x)
+            add_scaled(step, x, logistic(logit) - sample.label[row])
+            add_outer(hessian, x, logistic_slope(logit))
+            add_outer(region.factor[block], x, 1 / given.kappa)
+            row = sample.earlier[row]
+        cholesky(hessian)
+        solve(hessian, step)
+        reach = given.feature_norm * math.sqrt(dot(step, step))
+        if reach < 1e-10:
+            break
+        add_scaled(theta, step, -math.log1p(reach) / reach)  # the damping that always descends
+    cholesky(region.factor[block])
+    region.radius[block] = radius
+
+
+@kernel
+def admits(region: Admissible, block: int, theta: Floats) -> bool:
+    if dot(theta, theta) > region.norm_bound**2:
+        return False
+    return region.radius[block] == np.inf or _inside_ellipsoid(region, block, theta)
+
+
+@kernel
+def _inside_ellipsoid(region: Admissible, block: int, theta: Floats) -> bool:
+    """Leaves theta in the ellipsoid's own coordinates, where it is a ball, in scratch row 0."""
+    keep_small()
+    factor, centre, mapped = region.factor[block], region.centre[block], region.scratch_vectors[0]
+    for i in range(len(theta)):
+        mapped[i] = 0.0
+        for k in range(i, len(theta)):
+            mapped[i] += factor[k, i] * (theta[k] - centre[k])
+    return dot(mapped, mapped) <= region.radius[block] ** 2
+
+
+@kernel
+def project_on_set(region: Admissible, block: int, theta: Floats, inverse: Floats) -> None:
+    """Move theta to the nearest admissible point in the norm of W, by Dykstra's alternation."""
+    keep_small()
+    mapped, start = region.scratch_vectors[0], region.scratch_vectors[1]
+    ball_push, other_push = region.scratch_vectors[2], region.scratch_vectors[3]
+    size, factor, metric = len(theta), region.factor[block], region.scratch_matrix
+    copy_into(start, theta)
+    project_on_ball(theta, inverse, region.norm_bound, region.scratch_projection)
+    if region.radius[block] == np.inf or _inside_ellipsoid(region, block, theta):
+        return
+
+    for i in range(size):  # metric = L' W^-1 L
+        for k in range(size):
+            mapped[k] = factor[k, i] if k >= i else 0.0
+        multiply(inverse, mapped, ball_push)
+        for j in range(size):
+            metric[i, j] = 0.0
+            for k in range(j, size):
+                metric[i, j] += factor[k, j] * ball_push[k]
+    for j in range(size):
+        other_push[j] = 0.0
+    for _ in range(MOST_STEPS):
+        for j in range(size):
+            ball_push[j] = theta[j] - other_push[j] - start[j]
+            theta[j] = start[j] + ball_push[j]
+        _inside_ellipsoid(region, block, theta)
+        project_on_ball(mapped, metric, region.radius[block], region.scratch_projection)
+        solve_upper(factor, mapped)
+        gap = 0.0
+        for j in range(size):
+            push = region.centre[block, j] + mapped[j] - theta[j]
+            gap += abs(push - other_push[j])
+            other_push[j], theta[j] = push, start[j] + push
+        project_on_ball(theta, inverse, region.norm_bound, region.scratch_projection)
+        if gap < 1e-11:
+            return
