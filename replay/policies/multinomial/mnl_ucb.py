@@ -21,25 +21,37 @@ from replay.policies.parts.likelihood import fill_logits
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
 from replay.policies.parts.premises import CurvatureSource, Premises
 from replay.policies.parts.radius import Radius, radius_at
-from replay.policies.parts.refit import ROUNDS, Fit, empty_fit, observe, refit, revenue_deviation
+from replay.policies.parts.refit import (
+    ROUNDS,
+    Fit,
+    empty_fit,
+    loss_of,
+    observe,
+    refit,
+    revenue_deviation,
+)
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import expected_revenue, softmax
 
 
-class State(NamedTuple):
-    fit: Fit
-    projection: Projection | None
+class Bounds(NamedTuple):
+    """All that a choice depends on."""
+
     theta: Floats
     inverse_gram: Floats
     revenue: Floats
-    radius: Radius
     beta: Floats  # the radius of each block, at its own count of rounds
-    factor: float
-    noise: Floats  # one number: revenue's observed deviation with practical constants, or else 1
-    practical: bool
+    factor: Floats  # one number, which with practical constants follows the observed noise
     scratch_p: Floats
-    scratch_x: Floats
+
+
+class State(NamedTuple):
+    bounds: Bounds
+    fit: Fit
+    projection: Projection | None
+    radius: Radius
+    factor_per_noise: float  # NaN with the paper's constants
 
 
 def start(
@@ -104,48 +116,51 @@ def state_with(
     """The state before any round. The ridges are those for |x| <= 1."""
     fit, revenue = empty_fit(premises, ridge * premises.ridge_unit), premises.revenue
     blocks = len(fit.estimate)
-    return State(
-        fit,
-        projection_for(premises, in_gram_norm),
+    bounds = Bounds(
         np.zeros_like(fit.estimate),
         identities(blocks, premises.d, 1 / (gram_ridge * premises.ridge_unit)),
         revenue,
-        Radius(*map(float, radius)),
         np.full(blocks, radius_at(radius, 1)),
-        float(factor),
-        np.array([1.0 if premises.paper else revenue_deviation(fit, revenue)]),
-        not premises.paper,
+        np.array([factor if premises.paper else factor * revenue_deviation(fit.pooled, revenue)]),
         np.zeros(premises.outcomes),
-        np.zeros(premises.d),
     )
+    projection = projection_for(premises, in_gram_norm)
+    radius = Radius(*map(float, radius))
+    return State(bounds, fit, projection, radius, np.nan if premises.paper else float(factor))
 
 
 @inline_kernel
-def upper_bound(state: State, block: int, x: Floats, rng: Generator) -> float:
-    p = state.scratch_p
-    fill_logits(state.theta[block], x, p)
+def upper_bound(bounds: Bounds, block: int, x: Floats, rng: Generator) -> float:
+    p = bounds.scratch_p
+    fill_logits(bounds.theta[block], x, p)
     softmax(p, p)
-    width = state.factor * state.noise[0] * state.beta[block]
-    return expected_revenue(state.revenue, p) + width * norm_in(state.inverse_gram[block], x)
+    bonus = bounds.factor[0] * bounds.beta[block] * norm_in(bounds.inverse_gram[block], x)
+    return expected_revenue(bounds.revenue, p) + bonus
 
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(upper_bound, state, offer, rng)
+    return highest(upper_bound, state.bounds, offer, rng)
 
 
 @inline_kernel
 def update(state: State, feedback: Feedback) -> None:
-    fit, played = state.fit, feedback.block
+    bounds, fit, played, x = state.bounds, state.fit, feedback.block, feedback.x
     first, last = observe(fit, feedback)
-    add_outer_to_inverse(state.inverse_gram[played], feedback.x, 1.0, state.scratch_x)
-    state.beta[played] = radius_at(state.radius, fit.tallies[played, ROUNDS] + 1)
-    if state.practical:
-        state.noise[0] = revenue_deviation(fit, state.revenue)
+    add_outer_to_inverse(bounds.inverse_gram[played], x, 1.0, fit.scratch.step[: len(x)])
+    bounds.beta[played] = radius_at(state.radius, fit.tallies[played, ROUNDS] + 1)
+    if state.factor_per_noise >= 0:
+        bounds.factor[0] = state.factor_per_noise * revenue_deviation(fit.pooled, bounds.revenue)
     for block in range(first, last):
-        loss, estimate, theta = refit(fit, block), fit.estimate[block], state.theta[block]
-        inverse_gram = state.inverse_gram[block]
-        make_feasible(state.projection, loss, estimate, inverse_gram, theta, fit.scratch)
+        refit(fit, block)
+        make_feasible(
+            state.projection,
+            loss_of(fit, block),
+            fit.estimate[block],
+            bounds.inverse_gram[block],
+            bounds.theta[block],
+            fit.scratch,
+        )
 
 
 POLICY = Algorithm(start, choose, update, needs_outcomes=True)

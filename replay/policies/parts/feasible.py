@@ -36,6 +36,7 @@ class Projection(NamedTuple):
     scratch_hessian: Floats
     scratch_weighted: Floats
     scratch_logits: Floats
+    scratch_x: Floats
 
 
 def projection_for(premises: Premises, in_gram_norm: bool) -> Projection | None:
@@ -44,9 +45,8 @@ def projection_for(premises: Premises, in_gram_norm: bool) -> Projection | None:
         return None
     size = premises.outcomes * premises.d
     ball = ball_of(premises.ball_radius, size)
-    return Projection(
-        ball, in_gram_norm, np.zeros((size, size)), np.zeros(size), np.zeros(premises.outcomes)
-    )
+    vectors = np.zeros(size), np.zeros(premises.outcomes), np.zeros(premises.d)
+    return Projection(ball, in_gram_norm, np.zeros((size, size)), *vectors)
 
 
 @kernel
@@ -101,16 +101,19 @@ def _local_distance(projection: Any, loss: Loss, theta: Floats, work: Workspace)
     factorise(work.hessian)
     copy_into(weighted, work.gradient)
     solve(work.hessian, weighted)
-    value, d = dot(weighted, work.gradient) / 2, loss.x.shape[1]
+    value, x = dot(weighted, work.gradient) / 2, projection.scratch_x
+    d = len(x)
     # H moves with theta too, which adds a third moment of the logits of H^-1 q for each row.
-    for row in range(len(loss.x)):
-        x, rounds, square = loss.x[row], loss.counts[row, 0], 0.0
+    for row in range(loss.rows):
+        rounds, square = loss.counts[0, row], 0.0
+        for i in range(d):
+            x[i] = loss.x[i, row]
         fill_logits(theta, x, p)
         softmax(p, p)
         fill_logits(weighted, x, along)
         mean = dot(p, along)
         for k in range(len(p)):
-            rounds += loss.counts[row, k + 1]
+            rounds += loss.counts[k + 1, row]
             square += p[k] * along[k] ** 2
         for k in range(len(p)):
             skew = p[k] * ((along[k] - mean) ** 2 - square + mean**2)

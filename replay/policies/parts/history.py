@@ -7,19 +7,19 @@ import numpy as np
 from replay.arrays import Floats, Integers
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.simd import dot
 
 MOST_BYTES = 100_000_000
-MOST_ROWS = 2**15
+MOST_ROWS = 30_000
 FEWEST_ROWS = 16
 
 
 class History(NamedTuple):
-    x: Floats  # blocks by rows by d
-    counts: Floats  # blocks by rows by outcomes 0..K
+    """Rows run along the last axis, so that sums over them vectorise."""
+
+    x: Floats  # blocks by d by rows
+    counts: Floats  # blocks by outcomes 0..K by rows
     size: Integers  # rows in use, per block
     table: Integers  # a hash table per block: 1 + the row of a vector, or 0
-    salt: Floats
 
 
 def most_distinct(problem: Problem, horizon: int) -> int:
@@ -35,33 +35,37 @@ def empty_history(problem: Problem, horizon: int, outcomes: int) -> History:
     affordable = MOST_BYTES // (blocks * 8 * (d + outcomes + 2))
     rows = min(most_distinct(problem, horizon) + 1, MOST_ROWS, max(affordable, FEWEST_ROWS))
     return History(
-        np.zeros((blocks, rows, d)),
-        np.zeros((blocks, rows, outcomes + 1)),
+        np.zeros((blocks, d, rows)),
+        np.zeros((blocks, outcomes + 1, rows)),
         np.zeros(blocks, np.int64),
         np.zeros((blocks, 2 * rows + 1), np.int32),
-        np.sin(np.arange(1.0, d + 1)),
     )
 
 
 @inline_kernel
 def record(history: History, block: int, x: Floats, outcome: int) -> bool:
     """Count an outcome at x. True if x took a new row, for which there must be room."""
-    table, stored = history.table[block], history.x[block]
-    place = np.float64(dot(x, history.salt)).view(np.int64) % len(table)
-    while table[place]:
-        row, same = table[place] - 1, True
-        for j in range(len(x)):
-            same &= stored[row, j] == x[j]
-        if same:
-            history.counts[block, row, outcome] += 1
-            return False
-        place = (place + 1) % len(table)
-    row = history.size[block]
-    history.size[block] = table[place] = row + 1
+    stored, counts, size, table = history
+    key = 0.0
     for j in range(len(x)):
-        stored[row, j] = x[j]
-    for k in range(history.counts.shape[2]):
-        history.counts[block, row, k] = k == outcome
+        key += x[j] / (j + np.pi)
+    place = np.float64(key).view(np.int64)
+    while True:
+        place = (place + 1) % table.shape[1]
+        row, same = table[block, place] - 1, True
+        if row < 0:
+            break
+        for j in range(len(x)):
+            same &= stored[block, j, row] == x[j]
+        if same:
+            counts[block, outcome, row] += 1
+            return False
+    row = size[block]
+    size[block] = table[block, place] = row + 1
+    for j in range(len(x)):
+        stored[block, j, row] = x[j]
+    for k in range(counts.shape[1]):
+        counts[block, k, row] = k == outcome
     return True
 
 

@@ -15,6 +15,7 @@ from replay.policies.parts.softmax import softmax
 from replay.simd import add_scaled, dot
 
 MOST_STEPS = 200
+CHUNK = 200  # rows at a time, which keeps them in the fastest cache
 # On the squared Newton step in the Hessian's norm: the last step is 1e-4 standard errors.
 TOLERANCE = 1e-8
 
@@ -22,8 +23,9 @@ TOLERANCE = 1e-8
 class Loss(NamedTuple):
     """The log-loss of the counts + ridge |theta|^2 / 2 + theta' summary theta / 2 - pull' theta."""
 
-    x: Floats
-    counts: Floats
+    x: Floats  # d by rows
+    counts: Floats  # outcomes 0..K by rows
+    rows: int  # how many are in use
     ridge: float
     summary: Floats  # no rows until part of the history has been summarised
     pull: Floats
@@ -34,6 +36,7 @@ class Workspace(NamedTuple):
     gradient: Floats
     step: Floats
     p: Floats
+    chunk: Floats  # K + 2 numbers for each row of a chunk
 
 
 class Ball(NamedTuple):
@@ -46,7 +49,8 @@ class Ball(NamedTuple):
 
 def workspace(outcomes: int, d: int) -> Workspace:
     size = outcomes * d
-    return Workspace(np.zeros((size, size)), np.zeros(size), np.zeros(size), np.zeros(outcomes))
+    chunk = np.zeros((outcomes + 2, CHUNK))
+    return Workspace(np.zeros((size, size)), *np.zeros((2, size)), np.zeros(outcomes), chunk)
 
 
 def ball_of(radius: float, size: int) -> Ball:
@@ -62,30 +66,50 @@ def fill_logits(theta: Floats, x: Floats, logits: Floats) -> None:
 @kernel
 def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> float:
     """Return the loss, and fill its gradient and, if asked, its Hessian."""
-    hessian, gradient, p = work.hessian, work.gradient, work.p
-    d, summarised, value = loss.x.shape[1], len(loss.summary) > 0, 0.0
+    x, counts, rows, ridge, summary, pull = loss
+    hessian, gradient, _, p, chunk = work
+    d, outcomes, value = len(x), len(p), 0.0
     for i in range(len(theta)):
-        bent = loss.ridge * theta[i] + (dot(theta, loss.summary[i]) if summarised else 0.0)
-        gradient[i] = bent - loss.pull[i]
-        value += theta[i] * (bent / 2 - loss.pull[i])
+        bent = ridge * theta[i] + (dot(theta, summary[i]) if len(summary) else 0.0)
+        gradient[i] = bent - pull[i]
+        value += theta[i] * (bent / 2 - pull[i])
         if with_hessian:
             for j in range(i + 1):
-                hessian[i, j] = loss.summary[i, j] if summarised else 0.0
-            hessian[i, i] += loss.ridge
-    for row in range(len(loss.x)):
-        x, rounds = loss.x[row], loss.counts[row, 0]
-        fill_logits(theta, x, p)
-        for k in range(len(p)):
-            rounds += loss.counts[row, k + 1]
-            value -= loss.counts[row, k + 1] * p[k]
-        value -= rounds * np.log(softmax(p, p))
-        for k in range(len(p)):
-            add_scaled(gradient[k * d : k * d + d], x, rounds * p[k] - loss.counts[row, k + 1])
+                hessian[i, j] = summary[i, j] if len(summary) else 0.0
+            hessian[i, i] += ridge
+    for first in range(0, rows, CHUNK):
+        rounds, terms = chunk[outcomes], chunk[outcomes + 1][: rows - first]
+        for k in range(outcomes):
+            logits = chunk[k][: len(terms)]
+            for row in range(len(terms)):
+                logits[row] = 0.0
+            for i in range(d):
+                add_scaled(logits, x[i][first:], theta[k * d + i])
+        for row in range(len(terms)):
+            rounds[row] = counts[0, first + row]
+            for k in range(outcomes):
+                p[k] = chunk[k, row]
+                rounds[row] += counts[k + 1, first + row]
+                value -= counts[k + 1, first + row] * p[k]
+            value -= rounds[row] * np.log(softmax(p, p))
+            for k in range(outcomes):
+                chunk[k, row] = p[k]
+        for k in range(outcomes):
+            for row in range(len(terms)):
+                terms[row] = rounds[row] * chunk[k, row] - counts[k + 1, first + row]
+            for i in range(d):
+                gradient[k * d + i] += dot(terms, x[i][first:])
             for other in range(k + 1 if with_hessian else 0):
-                weight = rounds * p[k] * ((other == k) - p[other])
-                first = other * d
                 for i in range(d):
-                    add_scaled(hessian[k * d + i][first : first + d], x, weight * x[i])
+                    feature = x[i][first:]
+                    for row in range(len(terms)):
+                        curvature = chunk[k, row] * ((other == k) - chunk[other, row])
+                        terms[row] = rounds[row] * curvature * feature[row]
+                    for j in range(i + 1):
+                        entry = dot(terms, x[j][first:])
+                        hessian[k * d + i, other * d + j] += entry
+                        if other < k and j < i:
+                            hessian[k * d + j, other * d + i] += entry
     return value
 
 

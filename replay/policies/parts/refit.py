@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import inline_kernel
+from replay.compiled import inline_kernel, spliced
 from replay.errors import InputError
 from replay.policies.contract import Feedback
 from replay.policies.parts.blocks import check_size
 from replay.policies.parts.history import History, empty_history, forget, most_distinct, record
-from replay.policies.parts.likelihood import Loss, Workspace, evaluate, minimise, workspace
+from replay.policies.parts.likelihood import Loss, Workspace, minimise, workspace
 from replay.policies.parts.premises import Premises
 from replay.simd import dot
 
@@ -53,7 +53,7 @@ def empty_fit(premises: Premises, ridge: float) -> Fit:
         )
     check_size(blocks, size)
     history = empty_history(problem, premises.horizon, outcomes)
-    summary_size = size if history.x.shape[1] <= most_distinct(problem, premises.horizon) else 0
+    summary_size = size if history.x.shape[2] <= most_distinct(problem, premises.horizon) else 0
     return Fit(
         history,
         np.zeros((blocks, size)),
@@ -69,76 +69,68 @@ def empty_fit(premises: Premises, ridge: float) -> Fit:
     )
 
 
-@inline_kernel
+@spliced
 def observe(fit: Fit, feedback: Feedback) -> tuple[int, int]:
     """Add a round to the history, and return the range of blocks that are now due a refit."""
-    block, history, tally = feedback.block, fit.history, fit.tallies[feedback.block]
-    outcome = np.int64(feedback.reward > 0) if fit.binary else np.int64(feedback.outcome)
-    tally[DISTINCT] += record(history, block, feedback.x, int(outcome))
-    tally[ROUNDS] += 1
-    fit.pooled[outcome] += 1
+    block, history, tallies, pooled = feedback.block, fit.history, fit.tallies, fit.pooled
+    outcome = int(feedback.reward > 0) if fit.binary else int(feedback.outcome)
+    tallies[block, DISTINCT] += record(history, block, feedback.x, outcome)
+    tallies[block, ROUNDS] += 1
+    pooled[outcome] += 1
     rounds = 0
-    for k in range(len(fit.pooled)):
-        rounds += int(fit.pooled[k])
+    for k in range(len(pooled)):
+        rounds += int(pooled[k])
+    fresh = tallies[block, ROUNDS] - tallies[block, FITTED_ROUNDS]
+    due = fresh * fit.pace >= tallies[block, DISTINCT] or history.size[block] == history.x.shape[2]
     # The pooled rates move every arm's prior, also that of an arm which is no longer chosen.
-    if fit.centred and rounds & (rounds - 1) == 0:
-        return 0, len(fit.tallies)
-    stale = (tally[ROUNDS] - tally[FITTED_ROUNDS]) * fit.pace >= tally[DISTINCT]
-    return block, block + int(stale or history.size[block] == history.x.shape[1])
+    everyone = fit.centred and rounds & (rounds - 1) == 0
+    return (0, len(tallies)) if everyone else (block, block + int(due))
 
 
 @inline_kernel
 def loss_of(fit: Fit, block: int) -> Loss:
-    size, summary = fit.history.size[block], fit.summary[block]
-    summary = summary[: len(summary) if fit.tallies[block, DISTINCT] > size else 0]
-    x, counts = fit.history.x[block][:size], fit.history.counts[block][:size]
-    return Loss(x, counts, fit.ridge, summary, fit.pull[block])
+    history, summary = fit.history, fit.summary[block]
+    rows = history.size[block]
+    summary = summary[: len(summary) if fit.tallies[block, DISTINCT] > rows else 0]
+    return Loss(history.x[block], history.counts[block], rows, fit.ridge, summary, fit.pull[block])
 
 
-@inline_kernel
-def centre_prior(fit: Fit, block: int) -> None:
-    """Point the block's prior at the pooled rates, until a summary takes the prior in."""
-    if fit.centred and fit.tallies[block, DISTINCT] == fit.history.size[block]:
-        for k in range(len(fit.pooled) - 1):
-            odds = (fit.pooled[k + 1] + PSEUDO_COUNT) / (fit.pooled[0] + PSEUDO_COUNT)
-            fit.pull[block, k * len(fit.history.salt)] = fit.ridge * np.log(odds)
-
-
-@inline_kernel
-def refit(fit: Fit, block: int) -> Loss:
-    """Bring the block's estimate up to date, and return the loss that it minimises."""
-    theta, tally = fit.estimate[block], fit.tallies[block]
-    centre_prior(fit, block)
-    loss = loss_of(fit, block)
-    tally[FITTED_ROUNDS] = tally[ROUNDS]
-    if tally[ROUNDS] == 0:
+@spliced
+def refit(fit: Fit, block: int) -> None:
+    """Bring the block's estimate up to date."""
+    loss, theta, pooled = loss_of(fit, block), fit.estimate[block], fit.pooled
+    fit.tallies[block, FITTED_ROUNDS] = fit.tallies[block, ROUNDS]
+    if fit.centred and not len(loss.summary):  # a summary has taken the prior in
+        for k in range(len(pooled) - 1):
+            odds = (pooled[k + 1] + PSEUDO_COUNT) / (pooled[0] + PSEUDO_COUNT)
+            loss.pull[k * len(loss.x)] = loss.ridge * np.log(odds)
+    if fit.tallies[block, ROUNDS] == 0:
         for i in range(len(theta)):
             theta[i] = loss.pull[i] / loss.ridge
-        return loss
-    minimise(loss, theta, fit.scratch, None)
-    if len(loss.x) < fit.history.x.shape[1]:
-        return loss
-    evaluate(loss, theta, fit.scratch, len(loss.x) > 0)
-    _summarise(fit.scratch, theta, loss.ridge, fit.summary[block], loss.pull)
-    forget(fit.history, block)
-    return Loss(loss.x[:0], loss.counts[:0], loss.ridge, fit.summary[block], loss.pull)
+    else:
+        full = loss.rows == loss.x.shape[1]
+        for _ in range(1 + full):  # the second time leaves the Hessian at the minimum
+            minimise(loss, theta, fit.scratch, None)
+        if full:
+            _summarise(fit.scratch.hessian, theta, loss.ridge, fit.summary[block], loss.pull)
+            forget(fit.history, block)
 
 
 @inline_kernel
-def _summarise(work: Workspace, theta: Floats, ridge: float, summary: Floats, pull: Floats) -> None:
-    """Write the quadratic that has the workspace's gradient and Hessian at theta."""
+def _summarise(factor: Floats, theta: Floats, ridge: float, summary: Floats, pull: Floats) -> None:
+    """Write the quadratic with this factored Hessian and its minimum at theta."""
     for i in range(len(theta)):
         for j in range(len(theta)):
-            summary[i, j] = work.hessian[max(i, j), min(i, j)]
-        pull[i] = dot(theta, summary[i]) - work.gradient[i]
+            summary[i, j] = dot(factor[i][: min(i, j) + 1], factor[j])
+        pull[i] = dot(theta, summary[i])
         summary[i, i] -= ridge
 
 
 @inline_kernel
-def revenue_deviation(fit: Fit, revenue: Floats) -> float:
-    """The standard deviation of one round's revenue, at the pooled rates."""
+def revenue_deviation(pooled: Floats, revenue: Floats) -> float:
+    """The standard deviation of one round's revenue, given the pooled counts."""
     rounds = mean = square = 0.0
     for k in range(len(revenue)):
-        count, gain = fit.pooled[k] + PSEUDO_COUNT, revenue[k] - revenue[0]
+        count, gain = pooled[k] + PSEUDO_COUNT, revenue[k] - revenue[0]
         rounds, mean, square = rounds + count, mean + count * gain, square + count * gain * gain
     return np.sqrt(max(square / rounds - (mean / rounds) ** 2, 0.0))
