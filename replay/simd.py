@@ -32,6 +32,12 @@ def quadratic_form(matrix: Floats, x: Floats) -> float:
     return float(x @ matrix @ x)
 
 
+def block_form(matrix: Floats, x: Floats, corner: int) -> float:
+    """x' B x, for the square block B of M that starts at the flat index `corner`."""
+    row, column = divmod(corner, matrix.shape[1])
+    return float(x @ matrix[row : row + len(x), column : column + len(x)] @ x)
+
+
 def add_scaled(target: Floats, x: Floats, weight: float) -> None:
     target += weight * x[: len(target)]
 
@@ -141,11 +147,21 @@ def _emit_dot(builder: Any, left: Any, right: Any) -> Any:
 
 @_compiles(quadratic_form, types.float64, _MATRIX, _ROW)
 def _emit_quadratic_form(builder: Any, matrix: Any, x: Any) -> Any:
+    return _emit_form(builder, matrix.data, x.nitems, x)
+
+
+@_compiles(block_form, types.float64, _MATRIX, _ROW, types.int64)
+def _emit_block_form(builder: Any, matrix: Any, x: Any, corner: Any) -> Any:
+    stride = builder.extract_value(matrix.shape, 1)
+    return _emit_form(builder, builder.gep(matrix.data, [corner]), stride, x)
+
+
+def _emit_form(builder: Any, data: Any, stride: Any, x: Any) -> Any:
     total = cgutils.alloca_once_value(builder, _ZEROS)
     with _each_step(builder, x.nitems) as lanes:
         product = cgutils.alloca_once_value(builder, _ZEROS)
         with _short_loop(builder, x.nitems, 1) as i:
-            row = builder.gep(matrix.data, [builder.mul(i, x.nitems)])
+            row = builder.gep(data, [builder.mul(i, stride)])
             weight = lanes.spread(builder.load(builder.gep(x.data, [i])))
             lanes.accumulate(product, lanes.load(row), weight)
         lanes.accumulate(total, builder.load(product), lanes.load(x.data))
