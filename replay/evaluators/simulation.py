@@ -7,7 +7,7 @@ revenue of the chosen arm, which has the mean of the drawn revenue and less nois
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,9 @@ from replay.arrays import Floats
 from replay.errors import InputError, Unanswerable
 from replay.evaluators.estimate import Estimate, Interval
 from replay.log.batch import Batch
+from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.model.truth import GroundTruth, Worlds
 from replay.model.world import World
 from replay.policies.contract import Frozen
 from replay.policies.learner import AT_ONCE, Run, Schedule
@@ -29,15 +31,6 @@ CURVE_POINTS = 60
 # Two runs in each drawn world tell doubt about the world from the luck of a run.
 RUNS_PER_WORLD = 2
 _CELLS = 1 << 18  # probabilities held at a time
-
-
-class Worlds(Protocol):
-    """The worlds that a fit leaves possible."""
-
-    @property
-    def problem(self) -> Problem: ...
-
-    def draw(self, rng: np.random.Generator) -> World: ...
 
 
 class Stretch(NamedTuple):
@@ -78,7 +71,7 @@ def stretches(world: World, horizon: int, rng: np.random.Generator) -> Iterator[
 
 
 def simulate_policies(
-    source: World | Worlds,
+    source: World | GroundTruth | Worlds,
     policies: Sequence[Policy],
     *,
     horizon: int,
@@ -86,15 +79,19 @@ def simulate_policies(
     seed: int,
     runner: Runner | None = None,
     schedule: Schedule = AT_ONCE,
+    log: Log | None = None,
 ) -> list[Estimate]:
     """One estimate per policy. Frozen policies must have been prepared.
 
     In a known world the bounds hold the noise of the runs. On a fit they hold its doubt as well,
-    and `runs` is rounded up to whole worlds.
+    and `runs` is rounded up to whole worlds. Contexts come from `log`, by default the fit's own.
     """
     for name, count in (("horizon", horizon), ("runs", runs)):
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    if isinstance(source, GroundTruth):
+        columns = {name for each in policies if isinstance(each, Frozen) for name in each.columns}
+        source = source.worlds(seed, sorted(columns), log)
     repeats = 1 if isinstance(source, World) else RUNS_PER_WORLD
     job = _Job(source, tuple(policies), int(horizon), repeats, seed, schedule)
     results = (runner or Runner()).map("Simulating", _play_run, job, runs + -runs % repeats)

@@ -44,8 +44,25 @@ class Weights(NamedTuple):
 class Curvature:
     """Minus the Hessian, with weights flattened outcome by outcome. Arms do not interact."""
 
+    others: int  # K
     common: Floats  # Kd by Kd
     cross: Floats  # arms by Km by Kd: an arm's own weights against the common ones
+
+    @property
+    def own(self) -> Floats:
+        """Arms by Km by Km."""
+        arms, height, _ = self.cross.shape
+        by_outcome = self.cross.reshape(arms, height, self.others, -1)
+        return by_outcome[..., : height // self.others].reshape(arms, height, height)
+
+    def times(self, weights: Weights) -> Weights:
+        common, own = weights.common.ravel(), weights.own.reshape(len(self.cross), -1)
+        from_own = np.matmul(own[:, None], self.cross).reshape(-1, *weights.common.shape)
+        to_own = (self.cross @ common).reshape(weights.own.shape)
+        return Weights(
+            (self.common @ common).reshape(weights.common.shape) + from_own.sum(axis=0),
+            to_own + from_own[..., : weights.own.shape[2]],
+        )
 
 
 class Likelihood(NamedTuple):
@@ -91,7 +108,7 @@ def likelihood(chunks: Iterable[Rows], at: Weights, curvature: bool = True) -> L
         return flat.take(place.reshape(others * height, others * d), axis=1)
 
     common = unpacked(np.concatenate([own.sum(axis=0), rest])[None])[0]
-    return Likelihood(value, gradient, Curvature(common, unpacked(own)))
+    return Likelihood(value, gradient, Curvature(others, common, unpacked(own)))
 
 
 @entry

@@ -10,6 +10,7 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.log.batch import Batch
+from replay.log.features import FeatureMap
 from replay.log.problem import Problem
 from replay.model.logit import arm_weights, outcome_probabilities
 
@@ -54,10 +55,9 @@ class World(OutcomeModel):
     problem: Problem
     theta: Floats  # blocks by K by d
     contexts: Contexts = no_context  # draws rows, of which only contexts and candidates matter
-    # Arm weights added to theta's: what a fitted arm does that its features do not explain.
-    residual: Floats | float = 0.0
+    features: FeatureMap | None = None  # theta's, if they are not those that policies see
 
     @cached_property
     def weights(self) -> Floats:
         width = len(self.problem.context_names)
-        return arm_weights(self.problem.features, self.theta, width) + self.residual
+        return arm_weights(self.features or self.problem.features, self.theta, width)

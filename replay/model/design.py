@@ -1,0 +1,77 @@
+"""The columns of a fit, and which of them each arm has weights of its own for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.errors import InputError
+from replay.log.batch import Batch
+from replay.log.features import FeatureMap
+from replay.log.problem import Problem
+from replay.model.likelihood import Rows, Weights
+from replay.model.logit import arm_weights
+
+MOST_COMMON_WEIGHTS = 3000
+MOST_ARM_CELLS = 12_000_000  # of the curvature between arms' own weights and the common ones
+_MANY_LEVELS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Column j is arm_features[arm, arm_column[j]] * [1, context][z_column[j]].
+
+    Column 0 is the constant. Each arm departs from the common weights on the first `own` columns.
+    """
+
+    arm_features: Floats  # the constant first
+    arm_column: Integers
+    z_column: Integers
+    own: int
+    group: Integers  # columns of one group have weights of a similar size; the constant's is 0
+
+    def rows(self, batch: Batch, weight_scale: float) -> Rows:
+        x = np.empty((len(batch), batch.context.shape[1] + 1))
+        x[:, 0], x[:, 1:] = 1, batch.context
+        if not np.array_equal(self.z_column, np.arange(x.shape[1])):
+            x = x.take(self.z_column, axis=1)
+        if self.arm_column.any():
+            x *= self.arm_features[:, self.arm_column].take(batch.arm, axis=0)
+        return Rows.of(x, batch.arm, batch.outcome, batch.weight * weight_scale)
+
+    def arm_weights(self, weights: Weights) -> Floats:
+        features = FeatureMap(True, self.arm_features, self.arm_column, self.z_column, 1.0)
+        total = arm_weights(features, weights.common[None], int(self.z_column.max()))
+        total[:, :, self.z_column[: self.own]] += weights.own
+        return total
+
+
+def design_for(problem: Problem, sample: Batch, source: Integers, shrink: bool) -> Design:
+    """`source` numbers, for each encoded context column, the user's column that it comes from."""
+    features, others = problem.features, len(problem.outcomes) - 1
+    arms, d = len(problem.arms), features.dimension
+    if others * d > MOST_COMMON_WEIGHTS:
+        raise InputError(
+            f"{d:,} encoded features and {others + 1} outcomes need {others * d:,} weights, and "
+            f"the fit takes at most {MOST_COMMON_WEIGHTS:,}. Drop context columns with many "
+            "levels, or merge outcomes."
+        )
+    table, arm_column, z_column = features.arm_features, features.arm_column, features.z_column
+    if features.shared:
+        if not (table[:, 0] == table[0, 0]).all() or not table[0, 0]:
+            table = np.column_stack([np.ones(arms), table])
+            arm_column, z_column = np.append(0, arm_column + 1), np.append(0, z_column)
+        table, own = np.column_stack([np.ones(arms), table[:, 1:]]), int(shrink)
+    else:
+        table, own = (
+            np.ones((arms, 1)),
+            int(np.clip(MOST_ARM_CELLS // (arms * others**2 * d), 1, d)),
+        )
+        if own < d:  # the columns that vary most keep their weights per arm
+            z_column = np.append(0, 1 + np.argsort(-sample.context.var(axis=0), kind="stable"))
+
+    # A column with many levels gets a group to itself, lest its noise drown the others.
+    many = np.bincount(source)[source] >= _MANY_LEVELS
+    kind = np.append(0, np.where(many, source + 2, 1))[z_column]
+    group = np.unique(2 * kind + (arm_column > 0), return_inverse=True)[1]
+    return Design(table, arm_column, z_column, own, group)

@@ -1,0 +1,157 @@
+"""`replay.fit`: Newton's method on a log's batches, learning the shrinkage as it goes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.errors import InputError
+from replay.log.batch import Batch
+from replay.log.log import Log
+from replay.log.problem import Problem
+from replay.model.design import Design, design_for
+from replay.model.likelihood import Rows, Weights, likelihood
+from replay.model.posterior import Evidence, Posterior
+from replay.model.shrinkage import Shrinkage
+from replay.model.truth import GroundTruth
+from replay.tasks import generator
+
+MOST_PASSES = 200
+SAMPLE_ROWS = 262_144  # a longer log is fitted on a sample first, and then streamed
+_SAMPLE_CELLS = 1 << 24
+_PASSES_THAT_LEARN = 30
+_UPDATES_PER_PASS = 4
+# The squared length, in standard errors, of the last step. Its own error is far smaller.
+_TOLERANCE = 0.01
+
+
+class Solution(NamedTuple):
+    mode: Weights
+    evidence: Evidence
+    shrinkage: Shrinkage
+    passes: int
+
+
+def fit(log: Log, *, shrink: bool = True) -> GroundTruth:
+    """The multinomial logit of the log's outcomes, as a simulator that knows its own doubt.
+
+    Arms are shrunk toward a common model by an amount learned from the log. `shrink=False` gives
+    maximum likelihood instead, on which a simulated learner harvests noise.
+    """
+    if not isinstance(log, Log):
+        raise InputError(f"fit takes what read_log returns, not a {type(log).__name__}.")
+    problem = log.problem
+    most = min(SAMPLE_ROWS, _SAMPLE_CELLS // problem.features.dimension)
+    sample = log.sample(most, generator(0, "fit"))
+    if not len(sample) or len(problem.outcomes) < 2:
+        raise InputError("A fit needs a log with rows, and at least two outcomes.")
+    design = design_for(problem, sample, np.arange(len(problem.context_names)), shrink)
+    solution, rows = fit_rows(problem, design, sample, shrink), len(sample)
+    if rows == most and len(log) > most:
+        scale, rows = _weight_scale(problem, sample), len(log)
+        chunks = lambda: (design.rows(batch, scale) for batch in log.batches())  # noqa: E731
+        grown = replace(solution.shrinkage, least=solution.shrinkage.least * most / rows)
+        solution = _climb(chunks, solution.mode, lambda _: grown)
+    return GroundTruth(
+        problem=problem,
+        design=design,
+        evidence=solution.evidence,
+        shrinkage=solution.shrinkage,
+        rows=rows,
+        passes=solution.passes,
+        revenue_error=_revenue_error(problem, sample) * np.sqrt(len(sample) / rows),
+        origin=log,
+    )
+
+
+def fit_rows(
+    problem: Problem, design: Design, batch: Batch, shrink: bool, near: Solution | None = None
+) -> Solution:
+    """The fit to rows in memory."""
+    rows = design.rows(batch, _weight_scale(problem, batch))
+    counts = np.bincount(rows.outcome, rows.weight, len(problem.outcomes)) + 0.5
+    mean = np.zeros((len(counts) - 1, len(design.z_column)))
+    mean[:, 0] = np.log(counts[1:] / counts[0])
+    if near:
+        return _climb(lambda: [rows], near.mode, lambda _: near.shrinkage)
+    start = Weights(mean, np.zeros((len(problem.arms), len(mean), design.own)))
+    return _climb(lambda: [rows], start, lambda seen: Shrinkage.start(design, mean, seen, shrink))
+
+
+def _climb(
+    chunks: Callable[[], Iterable[Rows]],
+    at: Weights,
+    first_shrinkage: Callable[[Evidence], Shrinkage],
+) -> Solution:
+    value, evidence = _look(chunks(), at)
+    search, step = _VarianceSearch(first_shrinkage(evidence)), None
+    for passes in range(1, MOST_PASSES):
+        if step is None:
+            posterior = search.update(evidence, _UPDATES_PER_PASS * (passes <= _PASSES_THAT_LEARN))
+            step = posterior.mode.plus(at, -1)
+            if search.settled and step.dot(evidence.curvature.times(step)) < search.tolerance:
+                return Solution(posterior.mode, evidence, search.shrinkage, passes)
+        trial, penalty = at.plus(step), posterior.prior.penalty
+        reached, seen = _look(chunks(), trial)
+        if reached - penalty(trial) >= value - penalty(at) - 1e-10 * abs(value):
+            at, value, evidence, step = trial, reached, seen, None
+        else:
+            step = step.plus(step, -0.5)
+    raise InputError(
+        f"The fit did not converge in {MOST_PASSES} passes. Look for a context column that gives "
+        "the outcome away or has extreme values, and leave shrinking on."
+    )
+
+
+def _look(chunks: Iterable[Rows], at: Weights) -> tuple[float, Evidence]:
+    value, gradient, curvature = likelihood(chunks, at)
+    assert curvature is not None
+    return value, Evidence(gradient.plus(curvature.times(at)), curvature)
+
+
+class _VarianceSearch:
+    """Improves the variances between passes, which needs no rows."""
+
+    def __init__(self, shrinkage: Shrinkage) -> None:
+        self.shrinkage, self.settled = shrinkage, False
+        self.pace, self.last = np.ones_like(shrinkage.variance), np.zeros_like(shrinkage.variance)
+        # Unshrunk weights of separated columns creep while the likelihood hardly moves.
+        self.tolerance = _TOLERANCE if len(shrinkage.variance) else _TOLERANCE**3
+
+    def update(self, evidence: Evidence, most: int) -> Posterior:
+        posterior, self.settled = Posterior.of(evidence, self.shrinkage.prior), not most
+        for _ in range(most):
+            spread = self.shrinkage.spread(posterior)
+            step, variance = self.shrinkage.step(spread), self.shrinkage.variance
+            error = (variance + spread.noise) * np.sqrt(2 / spread.freedom)
+            if (np.abs(step) < 0.05 * np.minimum(error, variance + 1 / self.shrinkage.size)).all():
+                self.settled = True
+                break
+            # Components that compete overshoot together, so a reversal slows one down.
+            self.pace = np.minimum(self.pace * np.where(step * self.last < 0, 0.6, 1.3), 1)
+            self.last = step
+            self.shrinkage = replace(self.shrinkage, variance=variance + self.pace * step)
+            posterior = Posterior.of(evidence, self.shrinkage.prior)
+        return posterior
+
+
+def _weight_scale(problem: Problem, batch: Batch) -> float:
+    """Scales weights so that they count the information in the rows, not the rows they stand for.
+
+    It is the ratio of the likelihood's curvature to its score's variance, at the base rates.
+    """
+    total = np.bincount(batch.outcome, batch.weight, len(problem.outcomes))
+    squares = np.bincount(batch.outcome, batch.weight**2, len(total))
+    rates = (total + batch.weight.min() / 2) / (total.sum() + len(total) * batch.weight.min() / 2)
+    surprise = 1 - 2 * rates + rates @ rates
+    return float(total @ surprise / (squares @ surprise))
+
+
+def _revenue_error(problem: Problem, batch: Batch) -> Floats:
+    """The standard error of each outcome's revenue, where a reward column varies within it."""
+    outcomes = len(problem.outcomes)
+    errors = batch.weight * (batch.reward - problem.revenue[batch.outcome])
+    total = np.bincount(batch.outcome, batch.weight, outcomes)
+    return np.sqrt(np.bincount(batch.outcome, errors**2, outcomes)) / np.where(total, total, 1)
