@@ -108,18 +108,18 @@ def _estimates(log: Log, tally: Tally, methods: Sequence[str], anytime: bool) ->
         raise Unanswerable(tally.model_refusal)
     if not sums.kept:
         raise Unanswerable("No logged row shows an arm that it would have picked there.")
+    heaviest = max(1 / log.summary.least_propensity, sums.largest)
     facts: dict[str, Any] = {"policy": name}
     if tally.shown is None:
-        gap = weight_gap(sums)
+        gap = weight_gap(sums, heaviest)
         facts["checks"] = weight_checks(name, sums, gap)
     else:
         gap = unlogged_gap(log, tally.shown)
         facts |= {"arm_shares": tally.shown / tally.shown.sum(), "outcome_shares": None}
-    heaviest = max(1 / log.summary.least_propensity, sums.largest) if anytime else None
     return [
         _no_estimate(name, method, tally.model_refusal)
         if tally.model_refusal and method not in _MODEL_FREE
-        else replace(_estimate(log, sums, method, abs(gap), heaviest), **facts)
+        else replace(_estimate(log, sums, method, gap, heaviest if anytime else None), **facts)
         for method in methods
     ]
 

@@ -16,20 +16,25 @@ FEW_POSITIVES = 10
 DOMINANT_SHARE = 0.1
 
 
-def weight_gap(sums: Sums) -> float:
-    """How far the mean weight lies from 1 beyond doubt: below it if negative.
+def weight_gap(sums: Sums, heaviest_possible: float) -> float:
+    """How far the mean weight lies from 1, if that is beyond doubt, and otherwise 0.
 
-    Raises Unanswerable when it is also too far to bound.
+    Raises Unanswerable for a large gap, unless rare, heavy rows that happened not to be logged
+    could explain it. The caller widens the interval for any gap that is returned.
     """
     mean, rows = sums.mean_weight, sums.rows.sum()
-    errors = (sums.weight - mean * sums.rows) / rows
-    if abs(mean - 1) <= 2 * np.linalg.norm(errors) + 1e-6:  # single precision rounds this much
+    errors, gap = (sums.weight - mean * sums.rows) / rows, abs(mean - 1)
+    if gap <= 2 * np.linalg.norm(errors) + 1e-6:  # single precision rounds this much
         return 0.0
-    # An unseen row may well be heavier than any that was seen.
-    heaviest = 2 * max(sums.largest * sums.count / rows, 1.0)
-    low, high = MeanBounds(mean, errors, 1 / sums.count, (0.0, heaviest))(BEYOND_DOUBT)
-    gap = max(low - 1, 0.0) + min(high - 1, 0.0)
-    if gap and abs(mean - 1) > MOST_UNCOVERED:
+
+    def chance_explains(heaviest: float) -> bool:
+        most = 2 * max(heaviest * sums.count / rows, 1.0)  # the heaviest yet is not the limit
+        low, high = MeanBounds(mean, errors, 1 / sums.count, (0.0, most))(BEYOND_DOUBT)
+        return low <= 1 <= high
+
+    if chance_explains(sums.largest):
+        return 0.0
+    if gap > MOST_UNCOVERED and not (mean < 1 and chance_explains(heaviest_possible)):
         raise Unanswerable(_explained(mean))
     return gap
 
@@ -41,11 +46,11 @@ def unlogged_gap(log: Log, shown: Floats) -> float:
     if share > MOST_UNCOVERED:
         arms = listing((log.problem.arms[arm] for arm in np.flatnonzero(unlogged)), 5)
         raise Unanswerable(f"{share:.0%} of its choices are arms that the log never shows: {arms}.")
-    return -share
+    return share
 
 
 def _explained(mean: float) -> str:
-    found = f"Its mean importance weight is {mean:.4g}, which is too far from 1 to be chance"
+    found = f"Its mean importance weight is {mean:.4g}, where 1 is expected"
     if mean > 1:
         return (
             f"{found}: the propensities are too small, rows were filtered by arm, or the policy "
