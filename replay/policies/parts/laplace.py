@@ -1,0 +1,162 @@
+"""A Gaussian belief about each block's K by d weights, updated one outcome at a time.
+
+An outcome at x speaks only of the K logits at x. So each step is solved in K dimensions, and
+carried to the Kd weights by their covariance with those logits, at a cost of K^3 d^2.
+With S the logits' covariance, A = diag(p) - pp' is the curvature of the loss in the logits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.compiled import inline_kernel, kernel
+from replay.log.problem import Problem
+from replay.policies.parts.blocks import identities
+from replay.policies.parts.softmax import softmax
+from replay.simd import add_scaled, block_form, dot, keep_small
+
+MOST_STEPS = 100
+TOLERANCE = 1e-4  # in logits; the error left by a Newton step this short is its square
+LEAST_PROBABILITY = 1e-9  # keeps the inverse of A finite
+
+
+class Belief(NamedTuple):
+    mean: Floats  # blocks by Kd, one outcome's weights after another's
+    covariance: Floats  # blocks by Kd by Kd
+    scratch_vectors: Floats  # rows of K, named below
+    scratch_spread: Floats  # S
+    scratch_gain: Floats  # G = (A^-1 + S)^-1
+    scratch_cross: Floats  # the covariance of each logit with the weights, and a spare row
+
+
+LOGITS, P, PULL, RESIDUAL, WORK = range(5)
+
+
+def prior_belief(problem: Problem, variance: float) -> Belief:
+    """N(0, variance I) for each block."""
+    blocks, outcomes = problem.features.blocks, len(problem.outcomes) - 1
+    size = outcomes * problem.features.dimension
+    covariance = identities(blocks, size, variance)
+    return Belief(
+        np.zeros((blocks, size)),
+        covariance,
+        np.zeros((WORK + 1, outcomes)),
+        np.zeros((outcomes, outcomes)),
+        np.zeros((outcomes, outcomes)),
+        np.zeros((outcomes + 1, size)),
+    )
+
+
+@inline_kernel
+def fill_logits(weights: Floats, x: Floats, logits: Floats) -> None:
+    for k in range(len(logits)):
+        logits[k] = dot(x, weights[k * len(x) :])
+
+
+@inline_kernel
+def fill_spread(covariance: Floats, x: Floats, spread: Floats) -> None:
+    """S, the covariance of the logits at x."""
+    for k in range(len(spread)):
+        for j in range(k + 1):
+            value = block_form(covariance, x, (k * len(covariance) + j) * len(x))
+            spread[k, j] = value
+            spread[j, k] = value
+
+
+@kernel
+def invert_in_place(matrix: Floats) -> None:
+    """Gauss-Jordan on a positive definite matrix: whole rows at a time, and free where M is 0."""
+    keep_small()
+    for i in range(len(matrix)):
+        pivot_row, scale = matrix[i], 1 / matrix[i, i]
+        pivot_row[i] = 1.0
+        for j in range(len(matrix)):
+            pivot_row[j] *= scale
+        for j in range(len(matrix)):
+            weight = matrix[j, i]
+            if j != i and weight != 0:
+                add_scaled(matrix[j], pivot_row, -weight)
+                matrix[j, i] = -weight * scale
+
+
+@inline_kernel
+def fill_gain(spread: Floats, p: Floats, outside: float, weight: float, gain: Floats) -> None:
+    """G for the curvature `weight` A, whose inverse is (diag(1/p) + 1/p_0) / weight."""
+    common = 1 / (weight * max(outside, LEAST_PROBABILITY))
+    for k in range(len(p)):
+        for j in range(len(p)):
+            gain[k, j] = spread[k, j] + common
+        gain[k, k] += 1 / (weight * max(p[k], LEAST_PROBABILITY))
+    invert_in_place(gain)
+
+
+@inline_kernel
+def fill_cross(covariance: Floats, x: Floats, cross: Floats) -> None:
+    for k in range(len(cross) - 1):
+        for j in range(len(covariance)):
+            cross[k, j] = dot(x, covariance[j, k * len(x) :])
+
+
+@inline_kernel
+def narrow(covariance: Floats, cross: Floats, gain: Floats) -> None:
+    """Add the curvature behind `gain` to the inverse of the covariance (Woodbury)."""
+    mixed = cross[len(gain)]
+    for k in range(len(gain)):
+        for j in range(len(mixed)):
+            mixed[j] = 0.0
+        for j in range(len(gain)):
+            add_scaled(mixed, cross[j], gain[k, j])
+        for j in range(len(mixed)):
+            add_scaled(covariance[j], mixed, -cross[k, j])
+
+
+@kernel
+def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
+    """Move the mean to the mode of belief times likelihood, and add the curvature there.
+
+    The mode's logits are the mean's plus S pull, where pull = outcome - p at the mode.
+    """
+    keep_small()
+    vectors, spread, gain = belief.scratch_vectors, belief.scratch_spread, belief.scratch_gain
+    logits, p, pull = vectors[LOGITS], vectors[P], vectors[PULL]
+    step, shift = vectors[RESIDUAL], vectors[WORK]
+    mean, covariance, cross = belief.mean[block], belief.covariance[block], belief.scratch_cross
+    count = len(p)
+    fill_logits(mean, x, logits)
+    fill_spread(covariance, x, spread)
+    for k in range(count):
+        pull[k] = 0.0
+
+    for _ in range(MOST_STEPS):
+        fill_gain(spread, p, softmax(logits, p), 1.0, gain)
+        for k in range(count):
+            step[k] = (1.0 if outcome == k + 1 else 0.0) - p[k] - pull[k]
+        for k in range(count):
+            shift[k] = dot(spread[k], step)
+        for k in range(count):
+            step[k] -= dot(gain[k], shift)
+        longest = 0.0
+        for k in range(count):
+            shift[k] = dot(spread[k], step)
+            longest = max(longest, abs(shift[k]))
+        share = safe_share(longest)
+        for k in range(count):
+            pull[k] += share * step[k]
+            logits[k] += share * shift[k]
+        if longest < TOLERANCE:
+            break
+
+    fill_cross(covariance, x, cross)
+    for k in range(count):
+        add_scaled(mean, cross[k], pull[k])
+    narrow(covariance, cross, gain)
+
+
+@inline_kernel
+def safe_share(longest: float) -> float:
+    """How much to take of a Newton step that moves no logit by more than `longest`.
+
+    Curvature can grow exponentially along the step, so a long one is cut to its logarithm.
+    """
+    return 1.0 if longest <= 0.5 else np.log1p(2 * longest) / (2 * longest)
