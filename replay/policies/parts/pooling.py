@@ -1,8 +1,8 @@
 """Beliefs under a prior that the blocks share, and that is learned as outcomes come in.
 
-Between refits each block's belief is updated online. A refit learns the prior, and forms all beliefs
-anew. The first rounds were seen through poor estimates, so they are stored and looked at afresh in
-each refit; later rounds leave only the quadratic approximation of their loss.
+Between refits each block's belief is updated online. A refit learns the prior, and forms every
+belief anew. The first rounds were seen through poor estimates, so they are stored and looked at
+afresh in each refit; later rounds leave only the quadratic approximation of their loss.
 """
 
 from typing import NamedTuple
