@@ -12,7 +12,7 @@ from replay.policies.parts.settings import NonNegative, Positive
 
 
 def start(
-    problem: Problem, horizon: int, *, exploration: NonNegative = 1.5, ridge: Positive = 1.0
+    problem: Problem, horizon: int, *, exploration: NonNegative = 2.0, ridge: Positive = 1.0
 ) -> Ridge:
     return empty_ridge(problem, exploration, ridge)
 

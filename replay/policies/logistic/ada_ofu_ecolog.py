@@ -17,7 +17,7 @@ from replay.policies.parts.admissible import (
     sample_constants,
     shrink,
 )
-from replay.policies.parts.assumptions import Assumptions, assumptions, practical_radius
+from replay.policies.parts.assumptions import Assumptions, assumptions, standard_errors
 from replay.policies.parts.ecolog import (
     Ecolog,
     learn,
@@ -29,6 +29,7 @@ from replay.policies.parts.ecolog import (
 from replay.policies.parts.ellipsoids import at_best, at_centre
 from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.link import logistic_slope
+from replay.policies.parts.premises import Premises
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 
@@ -39,6 +40,7 @@ class Fallback(NamedTuple):
     given: Assumptions
     sample: Sample
     rounds: Integers  # per block
+    failures: Integers
     scratch_trial: Floats
 
 
@@ -56,13 +58,13 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> State:
-    if constants == "practical":
-        radius = practical_radius(horizon, delta, exploration)
-        return State(practical_ecolog(problem, radius, norm_bound), None)
-    given, features = assumptions(problem, norm_bound, delta, exploration), problem.features
-    ecolog = paper_ecolog(problem, given, 1.0, paper_radius(given, 1))
-    sample, rounds = empty_sample(features, horizon), np.zeros(features.blocks, np.int64)
-    return State(ecolog, Fallback(given, sample, rounds, np.zeros(features.dimension)))
+    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    if not premises.paper:
+        return State(practical_ecolog(premises, exploration * standard_errors(premises)), None)
+    given, features = assumptions(premises, exploration), problem.features
+    ecolog = paper_ecolog(features, given, 1.0, paper_radius(given, 1))
+    sample, counts = empty_sample(premises, horizon), np.zeros((2, features.blocks), np.int64)
+    return State(ecolog, Fallback(given, sample, counts[0], counts[1], np.zeros(premises.d)))
 
 
 @kernel
@@ -105,9 +107,10 @@ def set_aside(
     if slope <= 2 * least:
         return False
 
-    size = fallback.sample.sizes[block] + 1
+    add_to_sample(fallback.sample.history, block, x, label)
+    fallback.failures[block] += 1
     # Refitting only when the sample has doubled keeps the cost per round constant.
-    if add_to_sample(fallback.sample, block, x, label) and size & (size - 1) == 0:
+    if fallback.failures[block] & (fallback.failures[block] - 1) == 0:
         _, gamma, beta = sample_constants(given, fallback.rounds[block])
         shrink(region, fallback.sample, block, given, 2 * gamma, gamma, math.sqrt(beta))
     return True

@@ -5,23 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replay.arrays import Floats, Integers
+from replay.arrays import Floats
 from replay.compiled import kernel
 from replay.log.features import FeatureMap
 from replay.policies.parts.assumptions import Assumptions
-from replay.policies.parts.blocks import MOST_MATRIX_ENTRIES, identities
+from replay.policies.parts.blocks import identities
+from replay.policies.parts.history import History, empty_history, record
+from replay.policies.parts.likelihood import Loss, Workspace, minimise, workspace
 from replay.policies.parts.linalg import (
-    add_outer,
     cholesky,
     copy_into,
     multiply,
     set_identity,
-    solve,
     solve_upper,
 )
-from replay.policies.parts.link import logistic, logistic_slope
+from replay.policies.parts.premises import Premises
 from replay.policies.parts.projection import project_on_ball, projection_scratch
-from replay.simd import add_scaled, dot, keep_small
+from replay.simd import dot, keep_small
 
 MOST_STEPS = 500
 
@@ -39,14 +39,11 @@ class Admissible(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """The rounds that the ellipsoids are fitted to. Each block's are chained, newest first."""
+    """The rounds that the ellipsoids are fitted to."""
 
-    x: Floats
-    label: Floats
-    earlier: Integers
-    newest: Integers
-    sizes: Integers
-    total: Integers  # one number
+    history: History
+    zeros: Floats
+    scratch: Workspace
 
 
 def whole_ball(features: FeatureMap, norm_bound: float) -> Admissible:
@@ -56,30 +53,21 @@ def whole_ball(features: FeatureMap, norm_bound: float) -> Admissible:
     return Admissible(norm_bound, np.zeros((blocks, d)), factor, np.full(blocks, np.inf), *scratch)
 
 
-def empty_sample(features: FeatureMap, rounds: int) -> Sample:
-    blocks, d = features.blocks, features.dimension
-    room = min(rounds, MOST_MATRIX_ENTRIES // d)
-    counts = np.full(blocks, -1), np.zeros(blocks, np.int64), np.zeros(1, np.int64)
-    return Sample(np.zeros((room, d)), np.zeros(room), np.zeros(room, np.int64), *counts)
+def empty_sample(premises: Premises, rounds: int) -> Sample:
+    history = empty_history(premises.problem, rounds, 1)
+    return Sample(history, np.zeros((1, premises.d)), workspace(1, premises.d))
 
 
 @kernel
-def add_to_sample(sample: Sample, block: int, x: Floats, label: float) -> bool:
-    """False once the sample is full. A set from fewer rounds is larger, and as valid."""
+def add_to_sample(history: History, block: int, x: Floats, label: float) -> None:
+    """A full sample takes no more. The set from fewer rounds is larger, and as valid."""
     keep_small()
-    row = sample.total[0]
-    if row == len(sample.label):
-        return False
-    copy_into(sample.x[row], x)
-    sample.label[row], sample.earlier[row] = label, sample.newest[block]
-    sample.newest[block] = row
-    sample.sizes[block] += 1
-    sample.total[0] += 1
-    return True
+    if history.size[block] < history.x.shape[2]:
+        record(history, block, x, int(label))
 
 
 @kernel
-def sample_constants(given: Assumptions, rounds: float) -> tuple[float, float, float]:
+def sample_constants(given: Assumptions, rounds: int) -> tuple[float, float, float]:
     """The paper's lambda_t, gamma_t and beta_t."""
     grown = (given.logit_bound + 1.5) ** 2
     ridge = given.dimension * math.log((4 + rounds / 4) / given.delta)
@@ -99,28 +87,17 @@ def shrink(
     """Centre the ellipsoid on the minimum of the loss + penalty |theta|^2 / 2, and give it the
     shape V = ridge I + sum xx' / kappa."""
     keep_small()
-    theta, step, hessian = region.centre[block], region.scratch_vectors[0], region.scratch_matrix
-    penalty *= given.feature_norm**2
-    for _ in range(MOST_STEPS):
-        set_identity(hessian, penalty)
-        set_identity(region.factor[block], ridge * given.feature_norm**2)
-        for j in range(len(theta)):
-            step[j] = penalty * theta[j]
-        row = sample.newest[block]
-        while row >= 0:
-            x = sample.x[row]
-            logit = dot(theta, x)
-            add_scaled(step, x, logistic(logit) - sample.label[row])
-            add_outer(hessian, x, logistic_slope(logit))
-            add_outer(region.factor[block], x, 1 / given.kappa)
-            row = sample.earlier[row]
-        cholesky(hessian)
-        solve(hessian, step)
-        reach = given.feature_norm * math.sqrt(dot(step, step))
-        if reach < 1e-10:
-            break
-        add_scaled(theta, step, -math.log1p(reach) / reach)  # the damping that always descends
-    cholesky(region.factor[block])
+    size, zeros, factor = sample.history.size[block], sample.zeros, region.factor[block]
+    x, counts = sample.history.x[block], sample.history.counts[block]
+    loss = Loss(x, counts, size, penalty * given.ridge_unit, zeros[:0], zeros[0])
+    minimise(loss, region.centre[block], sample.scratch, None)
+    set_identity(factor, ridge * given.ridge_unit)
+    for i in range(len(factor)):
+        for j in range(i + 1):
+            for row in range(size):
+                rounds = counts[0, row] + counts[1, row]
+                factor[i, j] += rounds * x[i, row] * x[j, row] / given.kappa
+    cholesky(factor)
     region.radius[block] = radius
 
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
-from replay.log.problem import Problem
+from replay.log.features import FeatureMap
 from replay.policies.parts.admissible import Admissible, admits, project_on_set, whole_ball
-from replay.policies.parts.assumptions import PRACTICAL_RIDGE, Assumptions
+from replay.policies.parts.assumptions import Assumptions
 from replay.policies.parts.ellipsoids import Ellipsoids, ellipsoids_at_zero
 from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.link import logistic, logistic_slope
 from replay.policies.parts.pooled import BaseRate, add_to_base_rate, base_rate, has_constant
+from replay.policies.parts.premises import Premises
 from replay.simd import add_scaled, dot, keep_small
 
 MOST_STEPS = 100
@@ -32,26 +33,25 @@ class Ecolog(NamedTuple):
     scratch_start: Floats
 
 
-def practical_ecolog(problem: Problem, radius: float, norm_bound: float | None) -> Ecolog:
+def practical_ecolog(premises: Premises, radius: float) -> Ecolog:
     """A weight of 2 makes the step a Laplace approximation of Bayes' rule."""
-    features = problem.features
-    sets = ellipsoids_at_zero(features, PRACTICAL_RIDGE, radius)
+    features, norm_bound = premises.problem.features, premises.norm_bound
+    sets = ellipsoids_at_zero(features, premises.practical_ridge, radius)
     region = None if norm_bound is None else whole_ball(features, norm_bound)
     base, scratch = base_rate(has_constant(features)), np.zeros((2, features.dimension))
     return Ecolog(sets, np.full(features.blocks, 2.0), base, region, scratch[0], scratch[1])
 
 
-def paper_ecolog(problem: Problem, given: Assumptions, ridge: float, radius: float) -> Ecolog:
+def paper_ecolog(features: FeatureMap, given: Assumptions, ridge: float, radius: float) -> Ecolog:
     """The weight is 2 plus the admissible set's diameter in logits."""
-    features = problem.features
-    sets = ellipsoids_at_zero(features, ridge * given.feature_norm**2, radius)
+    sets = ellipsoids_at_zero(features, ridge * given.ridge_unit, radius)
     weight = np.full(features.blocks, 2 + 2 * given.logit_bound)
     region, scratch = whole_ball(features, given.norm_bound), np.zeros((2, features.dimension))
     return Ecolog(sets, weight, base_rate(False), region, scratch[0], scratch[1])
 
 
 @kernel
-def noise_term(given: Assumptions, rounds: float) -> float:
+def noise_term(given: Assumptions, rounds: int) -> float:
     """The paper's nu_t."""
     return 0.5 + 2 * math.log(2 * math.sqrt(1 + rounds / 4) / given.delta)
 
@@ -140,8 +140,8 @@ def learn(state: Ecolog, block: int, x: Floats, label: float) -> float:
     theta, direction = state.sets.centre[block], state.scratch_direction
     logit = step(state, state.region, block, x, label, state.weight[block], theta)
     slope = logistic_slope(logit)
-    loss = -slope / (1 + slope * dot(direction, x))  # Sherman-Morrison, with W^-1 x at hand
+    scale = -slope / (1 + slope * dot(direction, x))  # Sherman-Morrison, with W^-1 x at hand
     for i in range(len(x)):
-        add_scaled(state.sets.inverse[block, i], direction, loss * direction[i])
+        add_scaled(state.sets.inverse[block, i], direction, scale * direction[i])
     add_to_base_rate(state.base, label)
     return logit
