@@ -31,6 +31,8 @@ class Design:
     group: Integers  # columns of one group have weights of a similar size; the constant's is 0
 
     def rows(self, batch: Batch, weight_scale: float) -> Rows:
+        small = np.min_scalar_type(len(self.arm_features))  # NumPy sorts these by radix
+        batch = batch.take(np.argsort(batch.arm.astype(small), kind="stable"))
         x = np.empty((len(batch), batch.context.shape[1] + 1))
         x[:, 0], x[:, 1:] = 1, batch.context
         if not np.array_equal(self.z_column, np.arange(x.shape[1])):

@@ -14,8 +14,12 @@ from replay.arrays import Floats, Integers
 from replay.compiled import borrowed, entry
 from replay.simd import add_scaled, dot
 
+_TILE_ROWS = 128
+
 
 class Rows(NamedTuple):
+    """Rows of one arm should be adjacent: any order is right, but that one is quick."""
+
     x: Floats  # float64, rows by d
     arm: Integers  # int32
     outcome: Integers  # int16
@@ -74,11 +78,8 @@ class Likelihood(NamedTuple):
 class _Sums(NamedTuple):
     common_gradient: Floats
     own_gradient: Floats
-    own_curvature: Floats
-    rest_curvature: Floats
-    odds: Floats
-    spread: Floats  # the upper triangle of diag(p) - pp'
-    products: Floats  # x by `spread`
+    common_curvature: Floats  # d by (d by pairs of outcomes)
+    own_curvature: Floats  # each arm's share of its first m rows
 
 
 def likelihood(chunks: Iterable[Rows], at: Weights, curvature: bool = True) -> Likelihood:
@@ -87,13 +88,14 @@ def likelihood(chunks: Iterable[Rows], at: Weights, curvature: bool = True) -> L
     first, second = np.triu_indices(others)
     pairs = len(first) if curvature else 0
     gradient = Weights(np.zeros((others, d)), np.zeros((arms, others, m)))
-    # Upper triangles. Row i of the matrix goes to the arm's share if i < m.
-    own, rest = np.zeros((arms, m, d * pairs)), np.zeros((d - m, d * pairs))
-    sums = _Sums(*gradient, own, rest, np.zeros(others), np.zeros(pairs), np.zeros(d * pairs))
+    sums = _Sums(*gradient, np.zeros((d, d * pairs)), np.zeros((arms, m, d * pairs)))
     at = Weights(*(np.ascontiguousarray(part, np.float64) for part in at))
-    value = sum(_accumulate(rows, at, sums) for rows in chunks)
+    scratch = np.zeros((others, _TILE_ROWS)), np.zeros((d * (pairs + 1) + 1) * _TILE_ROWS)
+    tile_sum = np.zeros((d, d * pairs))
+    value = sum(_accumulate(rows, at, sums, *scratch, tile_sum) for rows in chunks)
     if m == d:
         gradient.common[:] = gradient.own.sum(axis=0)
+        sums.common_curvature[:] = sums.own_curvature.sum(axis=0)
     if not curvature:
         return Likelihood(value, gradient, None)
 
@@ -102,54 +104,73 @@ def likelihood(chunks: Iterable[Rows], at: Weights, curvature: bool = True) -> L
 
     def unpacked(packed: Floats) -> Floats:
         count, height, _ = packed.shape
-        k, i, l, j = np.ix_(range(others), range(height), range(others), range(d))  # noqa: E741
-        place = (np.minimum(i, j) * d + np.maximum(i, j)) * pairs + pair[k, l]
+        k, i, other, j = np.ix_(range(others), range(height), range(others), range(d))
+        place = (i * d + j) * pairs + pair[k, other]
         flat = packed.reshape(count, height * d * pairs)
         return flat.take(place.reshape(others * height, others * d), axis=1)
 
-    common = unpacked(np.concatenate([own.sum(axis=0), rest])[None])[0]
-    return Likelihood(value, gradient, Curvature(others, common, unpacked(own)))
+    common = unpacked(sums.common_curvature[None])[0]
+    return Likelihood(value, gradient, Curvature(others, common, unpacked(sums.own_curvature)))
 
 
 @entry
-def _accumulate(rows: Rows, at: Weights, sums: _Sums) -> float:
+def _accumulate(
+    rows: Rows, at: Weights, sums: _Sums, chances: Floats, scratch: Floats, tile_sum: Floats
+) -> float:
+    """A tile is a few rows of one arm, whose curvature is one matrix product."""
     design, arms, outcomes, weights = borrowed(rows)
     common, own = borrowed(at)
-    common_gradient, own_gradient, own_curvature, rest, odds, spread, products = borrowed(sums)
-    (others, d), m, pairs = common.shape, own.shape[2], len(spread)
-    value = 0.0
-    for row in range(len(design)):
-        x, arm, seen, weight = design[row], arms[row], outcomes[row] - 1, weights[row]
-        top = 0.0
-        for k in range(others):
-            odds[k] = dot(common[k], x) + dot(own[arm, k], x)
-            top = max(top, odds[k])
-        logit = odds[seen] if seen >= 0 else 0.0
-        total = np.exp(-top) if top > 0 else 1.0
-        for k in range(others):
-            odds[k] = np.exp(odds[k] - top)
-            total += odds[k]
-        value += weight * (logit - top - np.log(total))
-        share = 1 / total
-        for k in range(others):
-            residual = weight * ((1.0 if k == seen else 0.0) - odds[k] * share)
-            add_scaled(own_gradient[arm, k], x, residual)
-            if m < d:
-                add_scaled(common_gradient[k], x, residual)
-        if pairs == 0:
-            continue
+    common_gradient, own_gradient, common_curvature, own_curvature = borrowed(sums)
+    p, space, product = borrowed((chances, scratch, tile_sum))
+    (others, d), m, width = common.shape, own.shape[2], product.shape[1]
+    value, start = 0.0, 0
+    while start < len(design):
+        arm, size = arms[start], 0
+        while size < _TILE_ROWS and start + size < len(design) and arms[start + size] == arm:
+            x, seen = design[start + size], outcomes[start + size] - 1
+            weight, top = weights[start + size], 0.0
+            for k in range(others):
+                p[k, size] = dot(common[k], x) + dot(own[arm, k], x)
+                top = max(top, p[k, size])
+            logit = p[seen, size] if seen >= 0 else 0.0
+            total = np.exp(-top) if top > 0 else 1.0
+            for k in range(others):
+                p[k, size] = np.exp(p[k, size] - top)
+                total += p[k, size]
+            value += weight * (logit - top - np.log(total))
+            share = 1 / total
+            for k in range(others):
+                p[k, size] *= share
+                residual = weight * ((1.0 if k == seen else 0.0) - p[k, size])
+                add_scaled(own_gradient[arm, k], x, residual)
+                if m < d:
+                    add_scaled(common_gradient[k], x, residual)
+            size += 1
 
-        pair = 0
-        for k in range(others):
-            for other in range(k, others):
-                same = 1.0 if k == other else 0.0
-                spread[pair] = weight * odds[k] * share * (same - odds[other] * share)
-                pair += 1
-        for j in range(d):
-            for pair in range(pairs):
-                products[j * pairs + pair] = x[j] * spread[pair]
-        for i in range(d):
-            if x[i] != 0:  # most one-hot columns cost nothing
-                target = own_curvature[arm, i] if i < m else rest[i - m]
-                add_scaled(target[i * pairs :], products[i * pairs :], x[i])
+        if width:
+            tile, tile_weights = design[start : start + size], weights[start : start + size]
+            terms = space[: width * size].reshape((width, size))
+            columns = space[width * size : (width + d) * size].reshape((d, size))
+            spread = space[(width + d) * size : (width + d + 1) * size]
+            for i in range(size):
+                for j in range(d):
+                    columns[j, i] = tile[i, j]
+            pair, pairs = 0, width // d
+            for k in range(others):
+                for other in range(k, others):
+                    same = 1.0 if k == other else 0.0
+                    for i in range(size):
+                        spread[i] = tile_weights[i] * p[k, i] * (same - p[other, i])
+                    for j in range(d):
+                        term, column = terms[j * pairs + pair], columns[j]
+                        for i in range(size):
+                            term[i] = column[i] * spread[i]
+                    pair += 1
+            np.dot(columns, terms.T, product)
+            for j in range(d):
+                if j < m:
+                    add_scaled(own_curvature[arm, j], product[j], 1.0)
+                if m < d:
+                    add_scaled(common_curvature[j], product[j], 1.0)
+        start += size
     return value

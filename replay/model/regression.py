@@ -1,12 +1,14 @@
 """`replay.fit_mnl`: multinomial logistic regression on a matrix as given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from replay.arrays import Floats, Integers
+from replay.arrays import Flags, Floats, Integers
 from replay.errors import InputError, listing
 from replay.model.likelihood import Rows, Weights, likelihood
 from replay.model.logit import softmax
@@ -21,13 +23,22 @@ class Regression:
     """Row k - 1 is for outcome k. Outcome 0 is the reference."""
 
     coef: Floats
-    stderr: Floats
     loglik: float  # without the penalty
+    _covariance: Callable[[], Floats] = field(repr=False)
+
+    @cached_property
+    def stderr(self) -> Floats:
+        """On many rows this costs about as much as the fit, so it waits until it is read."""
+        return np.sqrt(self._covariance().diagonal()).reshape(self.coef.shape)
 
     def predict(self, X: Any) -> Floats:
         """The probability of each outcome 0..K, for each row."""
         logits = self.coef @ np.atleast_2d(np.asarray(X, np.float64)).T
         return softmax(np.vstack([np.zeros(logits.shape[1]), logits])).T
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled fit carries its covariance, not the rows."""
+        return Regression, (self.coef, self.loglik, self._covariance().copy)
 
 
 def fit_mnl(X: Any, y: Any, penalty: float = 0.0) -> Regression:
@@ -43,16 +54,22 @@ def fit_mnl(X: Any, y: Any, penalty: float = 0.0) -> Regression:
     to_given = np.kron(np.eye(others), np.eye(d) if basis is None else basis)
     objective = _Objective(x, outcome, np.ones(len(x)), penalty * to_given.T @ to_given)
 
-    theta = np.zeros(others * d)
+    theta, value, inverse = np.zeros(others * d), None, None
     if len(x) > 4 * _SAMPLE_ROWS_PER_COLUMN * d * (others + 1):
-        theta = _nearly_optimal(objective, gram)
-    # With many rows a step of a thousandth of a standard error leaves the curvature as it was.
-    theta, step, loglik, inverse = _newton(objective, theta, 1e-6 if theta.any() else 1e-12)
-    if not penalty:
-        _require_finite_optimum(step.reshape(others, d), gram)
-    variance = np.einsum("ij,ij->i", to_given @ inverse, to_given)
-    coef, stderr = (to_given @ theta).reshape(others, d), np.sqrt(variance).reshape(others, d)
-    return Regression(coef, stderr, loglik)
+        theta, value = _from_a_sample(objective, gram)
+    if value is None:
+        theta, step, value, inverse = _newton(objective, theta, 1e-12)
+        if not penalty and (moving := _still_moving(step, gram)).any():
+            raise InputError(
+                f"X separates outcome {listing(np.flatnonzero(moving) + 1)} from another perfectly "
+                "on some rows, so coefficients grow without end. Pass a penalty, such as penalty=1."
+            )
+    covariance = partial(_inverse_at, objective, theta, value) if inverse is None else inverse.copy
+    return Regression(
+        (to_given @ theta).reshape(others, d),
+        value + objective.penalty(theta),
+        lambda: to_given @ covariance() @ to_given.T,
+    )
 
 
 class _Objective:
@@ -85,20 +102,21 @@ class _Objective:
 def _newton(
     objective: _Objective, theta: Floats, tolerance: float
 ) -> tuple[Floats, Floats, float, Floats]:
-    """The optimum, the last step to it, its log-likelihood and its inverse curvature."""
+    """The optimum, the last step to it, its value and its inverse curvature."""
     value, gradient, inverse = objective.at(theta, curvature=True)
     for _ in range(MOST_STEPS):
         step = inverse @ gradient
         if (gain := float(step @ gradient) / 2) < tolerance:
-            return theta + step, step, value + gain + objective.penalty(theta + step), inverse
+            return theta + step, step, value + gain, inverse
         theta, value, gradient, inverse = objective.climb(theta, step, value, curvature=True)
     raise _no_convergence()
 
 
-def _nearly_optimal(objective: _Objective, gram: Floats) -> Floats:
+def _from_a_sample(objective: _Objective, gram: Floats) -> tuple[Floats, float | None]:
     """Newton on a sample that keeps rare outcomes, then BFGS from its curvature on all rows.
 
-    A gradient costs a fraction of a Hessian, so this leaves one Hessian for the caller to pay.
+    That needs no Hessian of all rows. Returns the optimum and its value or, where the sample was
+    too poor a guide to be sure of it, a good start and None.
     """
     x, _, outcome, _ = objective.rows
     size = len(objective.ridge)
@@ -107,13 +125,17 @@ def _nearly_optimal(objective: _Objective, gram: Floats) -> Floats:
     # A row's worth of ridge, as the sample may be separable or collinear where the data are not.
     ridge = objective.ridge + np.kron(np.eye(size // len(gram)), gram / len(x))
     sample = _Objective(x[kept], outcome[kept], 1 / chance[outcome[kept]], ridge)
-    theta, _, _, inverse = _newton(sample, np.zeros(size), 1e-4 * len(x))
+    start, _, _, inverse = _newton(sample, np.zeros(size), 1e-5 * len(x))
 
+    theta = start
     value, gradient, _ = objective.at(theta, curvature=False)
     for _ in range(30):
         step = inverse @ gradient
-        if step @ gradient < 1e-5:
-            return theta + step
+        if (gain := float(step @ gradient) / 2) < 1e-6:
+            # Curvature changes with the logits, so it holds only while they have moved little.
+            if np.abs(x @ (theta - start).reshape(-1, len(gram)).T).max() > 3:
+                break
+            return theta + step, None if _still_moving(step, gram).any() else value + gain
         before, slope_before = theta, gradient
         theta, value, gradient, _ = objective.climb(theta, step, value, curvature=False)
         moved, turned = theta - before, slope_before - gradient
@@ -121,7 +143,14 @@ def _nearly_optimal(objective: _Objective, gram: Floats) -> Floats:
             pushed = inverse @ turned
             half = np.outer(moved, moved * (1 + turned @ pushed / bend) / 2 - pushed) / bend
             inverse = inverse + half + half.T
-    return theta
+    return start, None
+
+
+def _inverse_at(objective: _Objective, theta: Floats, value: float) -> Floats:
+    found, _, inverse = objective.at(theta, curvature=True)
+    if not np.isclose(found, value, rtol=1e-10, atol=1e-4):
+        raise InputError("X was changed after the fit. Read stderr first, or fit a copy of X.")
+    return inverse
 
 
 def _inverse(matrix: Floats) -> Floats:
@@ -156,14 +185,10 @@ def _conditioned(x: Floats, penalty: float) -> tuple[Floats | None, Floats]:
     return solve_triangular(upper, np.eye(d)), np.eye(d)
 
 
-def _require_finite_optimum(last_step: Floats, gram: Floats) -> None:
+def _still_moving(last_step: Floats, gram: Floats) -> Flags:
     """Under separation the likelihood levels off while each step still moves logits by about 1."""
-    moving = np.einsum("ki,ij,kj->k", last_step, gram, last_step) > 0.25
-    if moving.any():
-        raise InputError(
-            f"X separates outcome {listing(np.flatnonzero(moving) + 1)} from another perfectly on "
-            "some rows, so coefficients grow without end. Pass a penalty, such as penalty=1."
-        )
+    by_outcome = last_step.reshape(-1, len(gram))
+    return np.einsum("ki,ij,kj->k", by_outcome, gram, by_outcome) > 0.25
 
 
 def _no_convergence() -> InputError:

@@ -51,8 +51,9 @@ class Shrinkage:
 
         information = evidence.curvature.common.diagonal().reshape(mean.shape)
         information = np.hstack([information, information[:, : design.own]])
-        size = np.bincount(component[learned], (information / information[:, :1])[learned])
-        size = size.clip(1e-6).astype(np.float64)
+        size: Floats = np.zeros(component.max() + 1)
+        np.add.at(size, component[learned], (information / information[:, :1])[learned])
+        size = size.clip(1e-6)
         least = 1e-4 / (size + np.bincount(component[learned], information[learned]))
         fixed = _INTERCEPT_VARIANCE if shrink else _WIDE_VARIANCE
         common, own = np.hsplit(component, [mean.shape[1]])
