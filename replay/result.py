@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from replay import storage
 from replay.record import Record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,3 +50,14 @@ class Result:
 
         tables = {"scores": self.scores} | self.tables
         return storage.save(folder, self.record, tables, report_page(self))
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's charts as matplotlib figures, by name."""
+        from replay.report.figures import figures
+
+        return figures(self)
+
+    def _repr_html_(self) -> str:
+        from replay.report.brief import brief_html
+
+        return brief_html(self)

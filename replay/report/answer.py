@@ -21,6 +21,7 @@ class Lift:
     value: str
     bounds: str
     detail: str
+    key: float
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ def answer_of(view: View) -> Answer:
 def heading(view: View) -> str:
     if view.record.winner is not None:
         return f"Best policy: {view.record.winner}"
+    lifted = view.record.verdict.lift
     return {
-        "tie": "No single winner",
+        "tie": "No improvement found" if lifted and lifted.high < 0 else "No single winner",
         "model-only": "From a model only" if view.record.log else "Simulated result",
     }.get(view.record.verdict.kind, "This log cannot tell")
 
@@ -72,10 +74,12 @@ def lift(verdict: Verdict) -> Lift | None:
     subject = f"{verdict.leaders[0]} over the logging policy"
     value, bounds = estimate(verdict.lift.value, verdict.lift.low, verdict.lift.high, signed=True)
     if (relative := verdict.relative_lift) is None:
-        return Lift(subject, value, f"({bounds})", "revenue per row")
+        return Lift(subject, value, f"({bounds})", "revenue per row", verdict.lift.value)
     low, high = percent(relative.low, signed=True), percent(relative.high, signed=True)
     detail = f"{value} revenue per row ({bounds})"
-    return Lift(subject, percent(relative.value, signed=True), f"({low} to {high})", detail)
+    return Lift(
+        subject, percent(relative.value, signed=True), f"({low} to {high})", detail, relative.value
+    )
 
 
 def _ranking(view: View) -> IntervalPlot:

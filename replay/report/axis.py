@@ -42,7 +42,9 @@ class Axis:
     def _multiples(self) -> list[float]:
         span = self.high - self.low
         unit = 10.0 ** math.floor(math.log10(span / _MOST_TICKS))
-        step = next(unit * size for size in (1, 2, 5, 10) if span / (unit * size) <= _MOST_TICKS)
+        step = next(
+            unit * size for size in (1, 2, 2.5, 5, 10) if span / (unit * size) <= _MOST_TICKS
+        )
         first, last = math.ceil(self.low / step), math.floor(self.high / step)
         return [multiple * step for multiple in range(first, last + 1)]
 

@@ -1,11 +1,12 @@
 """What a chart shows, apart from how it is drawn.
 
 A page draws charts as HTML and SVG, so that names wrap and text keeps its size on a phone.
-`notebook` draws the same charts with matplotlib.
+`figures` draws the same charts with matplotlib.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -15,6 +16,7 @@ from replay.report.numbers import estimate, is_finite, number
 from replay.report.palette import NEUTRAL, Look, Palette, palette
 
 _MOST_POINTS = 100  # on one line
+_MOST_LINES = 8  # in one panel
 
 
 class Reference(NamedTuple):
@@ -133,6 +135,7 @@ def curve_plot(
     """A line for each value of the column `by`, with a band between the two columns of `band`."""
     low, high = map(pl.col, band) if band else (pl.lit(None), pl.lit(None))
     table = table.select(name=pl.col(by).cast(pl.String), x=x, y=y, low=low, high=high)
+    table = table.fill_nan(None)
     table = table.filter(pl.col("x", "y").cast(pl.Float64).is_finite().pipe(pl.all_horizontal))
     looks = palette(table["name"]) if looks is None else looks
     lines = []
@@ -148,3 +151,20 @@ def curve_plot(
     x_axis = covering(x_label, xs, log=log_x, margin=0.05 if scatter else 0.02)
     y_axis = covering(y_label, ys + xs if scatter else ys, bounds, log=log_y)
     return CurvePlot(title, lines, x_axis, y_axis, reference, x_reference, scatter)
+
+
+def panels(plot: CurvePlot) -> list[CurvePlot]:
+    """The plot, or several on the same axes when it has too many lines to follow."""
+    total = len(plot.lines)
+    if total <= _MOST_LINES:
+        return [plot]
+    size = math.ceil(total / math.ceil(total / _MOST_LINES))
+    starts = range(0, total, size)
+    return [
+        replace(
+            plot,
+            title=f"{plot.title} ({place} of {len(starts)})".lstrip(),
+            lines=plot.lines[start : start + size],
+        )
+        for place, start in enumerate(starts, 1)
+    ]

@@ -45,7 +45,7 @@ def counted(amount: int, noun: str) -> str:
 def percent(share: float | None, *, signed: bool = False) -> str:
     if share is None or math.isnan(share):
         return MISSING
-    return number(100.0 * share, signed=signed) + "%"
+    return number(100.0 * share, width=100 * (1 - share), signed=signed) + "%"
 
 
 def estimate(

@@ -2,12 +2,29 @@
 
 from replay.report.answer import answer_of
 from replay.report.document import Section, render
-from replay.report.numbers import counted
-from replay.report.sections import scores
+from replay.report.numbers import counted, exact
+from replay.report.sections import behaviour, health, learning, margins, model, scores, settings
 from replay.report.view import View
 from replay.result import Result
 
-_SECTIONS = (scores.scores, scores.methods)
+_SECTIONS = (
+    scores.scores,
+    learning.learning_curves,
+    learning.regret_curves,
+    behaviour.outcomes,
+    behaviour.arms,
+    margins.differences,
+    margins.sensitivity,
+    scores.methods,
+    health.checks,
+    health.log,
+    model.fit,
+    model.fidelity,
+    learning.costs,
+    settings.policies,
+    settings.study,
+)
+_MOST_REVENUES = 5  # in the line under the title
 
 
 def report_page(result: Result) -> str:
@@ -27,5 +44,9 @@ def sections_of(view: View) -> list[Section]:
 
 def _intro(view: View) -> str:
     if (log := view.record.log) is None:
-        return "A simulation. No log was used."
-    return f"{counted(log.rows, 'row')}, {counted(log.arms, 'arm')}"
+        return "Policies run online against a model. No log was replayed."
+    intro = f"A log of {counted(log.rows, 'row')}, each showing one of {counted(log.arms, 'arm')}."
+    earning = [f"{each.label} earns {exact(each.revenue)}" for each in log.outcomes if each.revenue]
+    if 0 < len(earning) <= _MOST_REVENUES:
+        intro += f" Outcome {', '.join(earning)}."
+    return intro + " The logging policy is the one that made the log."

@@ -8,7 +8,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from replay.report.answer import answer_of
-from replay.report.sections.scores import compact_table, score_notes
+from replay.report.brief import brief_notes, brief_table
 from replay.report.tables import Table
 from replay.report.view import View
 from replay.result import Result
@@ -26,21 +26,21 @@ def show(result: Result) -> None:
         say(f"{status}: {message}", _STYLES[status])
     if answer.more_limits:
         say(answer.more_limits)
-    show_table(compact_table(view))
-    for policies, note in score_notes([score for score in view.ranked if score["value"] is None]):
-        say(f"{policies}: {note}", "dim")
+    show_table(brief_table(view))
+    for note in brief_notes(view):
+        say(note, "dim")
 
 
 def show_table(table: Table) -> None:
     console = Console()
-    drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for heading, numeric in zip(table.headings, table.numeric, strict=True):
         drawn.add_column(
             _text(console, heading), justify="right" if numeric else "left", overflow="fold"
         )
     for row in table.rows:
-        drawn.add_row(*(_text(console, cell.text) for cell in row))
-    console.print(drawn)
+        drawn.add_row(*(_text(console, f"{cell.text}\n{cell.detail}".rstrip()) for cell in row))
+    console.print("", drawn, "")
 
 
 def say(words: str, style: str = "") -> None:

@@ -21,20 +21,23 @@ _BASES = {"model": "from the model", "approximate": "approximate"}
 class View:
     def __init__(self, result: Result, looks: Palette | None = None) -> None:
         self.record = result.record
-        self.scores: list[Row] = result.scores.filter(pl.col("policy") != LOGGING_POLICY).to_dicts()
+        scores = result.scores.filter(pl.col("policy") != LOGGING_POLICY)
+        self.scores: list[Row] = scores.fill_nan(None).to_dicts()
         self._tables = result.tables
         self.looks = looks or palette(self.policies)
 
     @cached_property
     def ranked(self) -> list[Row]:
-        """Each policy's headline score, best first. Policies without a score come last."""
+        """Each policy's headline score, best first, and those from the log alone before others."""
         chosen: dict[str, Row] = {}
         for score in self.scores:
             if score["headline"] or score["policy"] not in chosen:
                 chosen[score["policy"]] = score
         return sorted(
             chosen.values(),
-            key=lambda score: (0, -score["value"]) if is_finite(score["value"]) else (1, 0),
+            key=lambda score: (
+                (score["basis"] in _BASES, -score["value"]) if is_finite(score["value"]) else (2, 0)
+            ),
         )
 
     @property
@@ -61,10 +64,11 @@ class View:
         table = self._tables.get(name)
         if table is None or table.is_empty():
             return None
+        table = table.fill_nan(None)
         if "policy" not in table:
             return table
         places = {policy: place for place, policy in enumerate(self.policies)}
-        place = pl.col("policy").replace_strict(places, default=-1, return_dtype=pl.Int64)
+        place = pl.col("policy").replace_strict(places, default=len(places), return_dtype=pl.Int64)
         return table.sort(place, maintain_order=True)
 
     def look(self, policy: str) -> Look:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from replay.report.charts import interval_plot
 from replay.report.document import Section
-from replay.report.numbers import count, estimate, is_finite
+from replay.report.numbers import is_finite
 from replay.report.tables import Cell, Table, count_cell, estimate_cell, table_of
 from replay.report.view import REVENUE, Row, View, basis, phrase, span
 
@@ -78,30 +78,6 @@ def methods(view: View) -> Section | None:
         interval_plot(marks, REVENUE, reference=view.logging),
         _method_notes(view) + score_notes(others),
     )
-
-
-def compact_table(view: View) -> Table:
-    """The ranking on one line a policy, for the terminal and notebooks."""
-    rows: list[Row] = []
-    for score in view.ranked:
-        value, bounds = estimate(score["value"], score["low"], score["high"])
-        starred = "*" if basis(score) and bounds and view.record.log else ""
-        rows.append(
-            {
-                "policy": score["policy"],
-                "method": score["method"] + starred,
-                "rounds": Cell(count(score["horizon"]), 0) if score["horizon"] else Cell(""),
-                "revenue/row": Cell(value, score["value"]),
-                "95% interval": Cell(bounds, score["low"]) if bounds else None,
-                "regret": score["regret"],
-                "truth": score["truth"],
-            }
-        )
-    if level := view.logging:
-        value, bounds = estimate(level.value, level.low, level.high)
-        cells = {"revenue/row": Cell(value, level.value), "95% interval": Cell(bounds, level.low)}
-        rows.append({"policy": level.label} | cells)
-    return table_of(rows)
 
 
 def score_notes(shown: Sequence[Row]) -> list[tuple[str, str]]:

@@ -1,0 +1,77 @@
+"""How revenue and regret build up over a run, and what a round costs."""
+
+import polars as pl
+
+from replay.report.charts import Mark, curve_plot, interval_plot, panels
+from replay.report.document import Section
+from replay.report.view import View
+
+
+def learning_curves(view: View) -> Section | None:
+    if (curves := _curves(view, "value")) is None:
+        return None
+    curves = curves.sort(pl.col("method") == "simulation", maintain_order=True)
+    charts = [
+        panel
+        for (method,), rows in curves.group_by("method", maintain_order=True)
+        for panel in panels(
+            curve_plot(
+                rows,
+                "Round",
+                "Mean revenue per row so far",
+                title=f"By {method}",
+                looks=view.looks,
+                reference=view.logging,
+            )
+        )
+    ]
+    return Section(
+        "Learning curves",
+        "Each line is a policy's mean revenue from its first round up to that one, with its 95% "
+        "band, so it ends at the score of the whole run. A line that is still rising at the end "
+        "would score higher over a longer run.",
+        figure=charts,
+    )
+
+
+def regret_curves(view: View) -> Section | None:
+    if (curves := _curves(view, "regret")) is None:
+        return None
+    plot = curve_plot(
+        curves,
+        "Round",
+        "Regret so far",
+        y="regret",
+        band=("regret_low", "regret_high"),
+        looks=view.looks,
+    )
+    return Section(
+        "Regret",
+        "The revenue lost so far against always showing the best arm, with its 95% band. Lower is "
+        "better, and a line flattens once its policy has learned. Only a model knows the best "
+        "arm, so these curves come from simulation.",
+        figure=panels(plot),
+    )
+
+
+def costs(view: View) -> Section | None:
+    if (table := view.table("costs")) is None:
+        return None
+    marks = [
+        Mark(policy, cost, look=view.look(policy))
+        for policy, cost in table.select("policy", "microseconds_per_round").iter_rows()
+        if cost
+    ]
+    return Section(
+        "Cost per round",
+        "The time that each policy took to choose and learn, on the machine that made this "
+        "result. It shows which are cheap to serve, and varies from one run to the next.",
+        figure=interval_plot(marks, "Microseconds per round (log scale)", log=True),
+    )
+
+
+def _curves(view: View, column: str) -> pl.DataFrame | None:
+    if (curves := view.table("curves")) is None:
+        return None
+    curves = curves.filter(pl.col(column).is_finite())
+    return None if curves.is_empty() else curves

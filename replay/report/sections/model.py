@@ -1,0 +1,101 @@
+"""The model that simulation runs on: its fit, and whether simulation agrees with replay."""
+
+import polars as pl
+
+from replay.report.charts import Chart, curve_plot
+from replay.report.document import Section
+from replay.report.palette import NEUTRAL
+from replay.report.sections.health import check_table
+from replay.report.tables import Cell, Table, estimate_cell, table_of
+from replay.report.view import View
+
+_MOST_ROWS = 60
+
+
+def fit(view: View) -> Section | None:
+    calibration = view.table("calibration")
+    figures = [{"Figure": name, "Value": value} for name, value in view.record.model.items()]
+    tables = [
+        check_table([check for check in view.record.checks if check.about == "model"]),
+        table_of(figures, "The fit in figures"),
+        _coefficients(view.table("coefficients")),
+    ]
+    charts = _calibration(calibration) if calibration is not None else []
+    if not charts and not any(table.rows for table in tables):
+        return None
+    text = (
+        "A multinomial logit model of how people react, fitted to the log. Simulation and regret "
+        "rest on it; replay does not."
+    )
+    if charts:
+        text += (
+            " Each dot is a group of rows with a like prediction. Where the model is right, the "
+            "dot's 95% interval crosses the dashed line."
+        )
+    return Section("The model", text, tables, charts)
+
+
+def fidelity(view: View) -> Section | None:
+    if (table := view.table("fidelity")) is None:
+        return None
+    rows = [
+        {
+            "Policy": view.name_cell(row["policy"]),
+            "Agrees": Cell(
+                "yes" if row["agrees"] else "no", status="pass" if row["agrees"] else "warn"
+            ),
+            "Simulated": row["simulated"],
+            "Replayed": row["replayed"],
+            "Difference": estimate_cell(row["difference"], row["low"], row["high"], signed=True),
+            "Rounds": row["horizon"],
+        }
+        for row in table.to_dicts()
+    ]
+    return Section(
+        "Simulation against replay",
+        "The same policy for the same number of rounds, on the model and on the log. Where they "
+        "disagree, believe replay. Agreement within a wide interval says little.",
+        table_of(rows),
+    )
+
+
+def _calibration(table: pl.DataFrame) -> list[Chart]:
+    by_outcome = table.filter(by="outcome").group_by("outcome", maintain_order=True)
+    return [
+        curve_plot(
+            rows,
+            "Predicted rate",
+            "Observed rate",
+            x="predicted",
+            y="observed",
+            by="outcome",
+            title=outcome,
+            looks={outcome: NEUTRAL},
+            scatter=True,
+        )
+        for (outcome,), rows in by_outcome
+    ]
+
+
+def _coefficients(table: pl.DataFrame | None) -> Table:
+    if table is None:
+        return table_of([])
+    caption = "Coefficients"
+    if len(table) > _MOST_ROWS:
+        strength = (pl.col("coefficient") / pl.col("stderr")).abs().fill_nan(None)
+        table = table.sort(strength, descending=True, nulls_last=True, maintain_order=True)
+        caption = (
+            f"The {_MOST_ROWS} clearest of {len(table):,} coefficients "
+            "(result-coefficients.parquet has them all)"
+        )
+    rows = [
+        {
+            "Arm": row["arm"],
+            "Outcome": row["outcome"],
+            "Feature": row["feature"],
+            "Coefficient": row["coefficient"],
+            "Standard error": row["stderr"],
+        }
+        for row in table.head(_MOST_ROWS).to_dicts()
+    ]
+    return table_of(rows, caption, folded=True)
