@@ -8,7 +8,7 @@ from statistics import median
 from replay.report.numbers import exact, is_finite
 
 Bounds = tuple[float | None, float | None]
-_MOST_TICKS = 5  # as many as fit on a phone
+_MOST_TICKS, _MOST_CHARACTERS = 5, 26  # as many as fit on a phone
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Axis:
         values = self._powers() if self.log else []
         if len(values) < 2:
             values = self._multiples()
-        return [(value, _tick_text(value)) for value in values]
+        ticks = [(value, _tick_text(value)) for value in values]
+        crowded = len(ticks) > 2 and sum(len(text) for _, text in ticks) > _MOST_CHARACTERS
+        return ticks[::2] if crowded else ticks
 
     def _powers(self) -> list[float]:
         powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)

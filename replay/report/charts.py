@@ -163,7 +163,7 @@ def panels(plot: CurvePlot) -> list[CurvePlot]:
     return [
         replace(
             plot,
-            title=f"{plot.title} ({place} of {len(starts)})".lstrip(),
+            title=f"{plot.title or plot.y.label} ({place} of {len(starts)})",
             lines=plot.lines[start : start + size],
         )
         for place, start in enumerate(starts, 1)

@@ -1,5 +1,7 @@
 """How firm the ranking is: the gaps between policies, and how they move with the revenues."""
 
+import polars as pl
+
 from replay.report.charts import Mark, Reference, curve_plot, interval_plot
 from replay.report.document import Section
 from replay.report.numbers import exact
@@ -62,8 +64,12 @@ def sensitivity(view: View) -> Section | None:
     )
     drawn = [policy for policy in view.policies if policy in table["policy"]]
     if len(drawn) > _MOST_LINES:
-        table = table.filter(~table["policy"].is_in(drawn[_MOST_LINES:]))
-        text += f" The first {_MOST_LINES} are drawn; result-sensitivity.parquet has them all."
+        leads = (pl.col("value") == pl.max("value").over("outcome", "revenue")).any().over("policy")
+        table = table.filter(leads | ~pl.col("policy").is_in(drawn[_MOST_LINES:]))
+        text += (
+            " The top policies are drawn, with any that takes the lead; "
+            "result-sensitivity.parquet has them all."
+        )
     charts = [
         curve_plot(
             rows,
