@@ -1,55 +1,68 @@
 """A validated, encoded log, which hands out its rows in batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from replay.arrays import Flags
 from replay.checks import Check
 from replay.log.batch import Batch
+from replay.log.encoding import Encoding
 from replay.log.problem import Problem
+from replay.log.rows import HeldRows, Keep, Rows
 from replay.log.summary import Summary, summarise
 
-BATCH_ROWS = 65_536
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Log:
+    """Its methods may be called from several threads. One read from files pickles without rows."""
+
     problem: Problem
-    stored: Batch
+    stored: Batch | Rows
     propensity_kind: Literal["column", "uniform", "by-arm", "estimate", "none"] = "column"
     positions: tuple[str, ...] = ()
     timed: bool = False  # whether `batches` follows a time column
     source: str = "a table in memory"  # safe to show: never holds credentials
     settings: dict[str, Any] = field(default_factory=dict)  # read_log's arguments, as JSON
     checks: tuple[Check, ...] = ()
+    encoding: Encoding | None = None  # None for a log made of arrays
 
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.problem, self.batches())
 
+    @property
+    def context_columns(self) -> tuple[str, ...]:
+        """The source's columns that the context was encoded from, the position apart."""
+        return tuple(self.encoding.context_columns) if self.encoding else ()
+
     def __len__(self) -> int:
         return self.summary.rows
 
+    def __repr__(self) -> str:
+        arms, outcomes = len(self.problem.arms), ", ".join(self.problem.outcomes)
+        return f"<Log of {self.source}: {len(self):,} rows, {arms:,} arms, outcomes {outcomes}>"
+
     def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
         """Every row, in time order if known. `columns` of the source come as `Batch.table`."""
-        for start in range(0, len(self.stored), BATCH_ROWS):
-            yield self.stored.take(slice(start, start + BATCH_ROWS))
+        return self._rows.batches(columns)
 
-    def shuffled(self, rng: np.random.Generator) -> Iterator[Batch]:
-        """Every row once, in a random order."""
-        order = rng.permutation(len(self.stored))
-        for start in range(0, len(order), BATCH_ROWS):
-            yield self.stored.take(order[start : start + BATCH_ROWS])
+    def shuffled(self, rng: np.random.Generator, context: bool = True) -> Iterator[Batch]:
+        """Every row once, in a random order. Leaving out the context does not change the order."""
+        return self._rows.shuffled(rng, context)
 
     def sample(self, most: int, rng: np.random.Generator, columns: Sequence[str] = ()) -> Batch:
         """Up to `most` distinct rows, chosen at random."""
-        rows = len(self.stored)
-        return self.stored.take(rng.choice(rows, min(most, rows), replace=False))
+        return self._rows.take(rng.choice(len(self), min(most, len(self)), replace=False), columns)
 
-    def where(self, keep: Callable[[Batch], Flags]) -> "Log":
-        """The log of some rows, encoded as this one is."""
-        return replace(self, stored=self.stored.take(keep(self.stored)))
+    def where(self, keep: Keep) -> "Log":
+        """The log of some rows, encoded as this one is. `keep` sees a batch at a time."""
+        if isinstance(self.stored, Batch):
+            return replace(self, stored=self.stored.take(keep(self.stored)))
+        return replace(self, stored=self.stored.where(keep))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return HeldRows(self.stored) if isinstance(self.stored, Batch) else self.stored

@@ -1,6 +1,7 @@
 """Totals over a whole log."""
 
 import hashlib
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -39,7 +40,15 @@ def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
         lowest = scaled.argmin()
         if scaled[lowest] < least:
             least, limiting_row = float(scaled[lowest]), int(batch.row[lowest])
-        for name in ARRAYS:
-            digest.update(getattr(batch, name).ravel())
+        digest.update(_checksums(batch))
     rows, fingerprint = int(counts.sum()), digest.hexdigest()[:16]
     return Summary(rows, counts.reshape(shape), total_weight, least, limiting_row, fingerprint)
+
+
+def checksum(batches: Iterable[Batch]) -> str:
+    return hashlib.sha256(b"".join(map(_checksums, batches))).hexdigest()
+
+
+def _checksums(batch: Batch) -> bytes:
+    """A CRC per field, which is several times quicker than hashing the rows themselves."""
+    return b"".join(zlib.crc32(getattr(batch, name).ravel()).to_bytes(4) for name in ARRAYS)

@@ -61,7 +61,7 @@ def test_a_row_weight_counts_as_that_many_rows():
 
 def test_batching_changes_nothing(monkeypatch):
     whole = obp_scores(*METHODS)
-    monkeypatch.setattr("replay.log.log.BATCH_ROWS", 701)
+    monkeypatch.setattr("replay.log.limits.BATCH_ROWS", 701)
     for cut, estimate in zip(obp_scores(*METHODS), whole, strict=True):
         assert cut.interval == pytest.approx(estimate.interval)
         assert cut.influence == pytest.approx(estimate.influence)

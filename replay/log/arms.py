@@ -1,0 +1,83 @@
+"""Settles a log's arms, and reads their features from a second table."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from replay.arrays import Floats
+from replay.errors import InputError, listing
+from replay.log import values
+from replay.log.context import choose_codes
+from replay.log.encoding import ColumnCode, encode_columns
+from replay.log.settings import LOG_FOLDER, LogSettings
+from replay.log.sources.files import find_files
+from replay.log.sources.opening import open_table
+from replay.log.sources.table import find_column
+
+_ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_0__")
+
+
+def settle_arms(found: Iterable[str], column: str, untyped: bool) -> list[str]:
+    arms = values.in_canonical_order(found)
+    spellings: dict[str, str] = {}
+    for arm in arms:
+        if re.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d", arm):
+            raise InputError(
+                f"Column '{column}' holds '{arm}', a long id that was rounded when it was stored "
+                "as a number. Export the log again with ids as text."
+            )
+        if untyped and (other := spellings.setdefault(arm.casefold(), arm)) != arm:
+            raise InputError(
+                f"Column '{column}' holds both '{other}' and '{arm}'. If they are one arm, spell "
+                "them alike. If they are two, read the file through a query or save it as Parquet."
+            )
+    return arms
+
+
+def read_arm_features(
+    source: Any, settings: LogSettings, arms: list[str]
+) -> tuple[list[ColumnCode], Floats]:
+    """The codes, and a row per arm: 1, then features whose typical length is 1."""
+    if isinstance(source, str) and source.startswith(LOG_FOLDER):
+        source = _log_folder(settings.path) + source.removeprefix(LOG_FOLDER)
+    table = open_table(source, verbatim=[settings.action])
+    key = find_column(settings.action, table.columns, table.name)
+    names = [name for name in table.columns if name != key and not _ROW_NUMBERS.fullmatch(name)]
+    parts, rows, start = [], [np.zeros(0, np.int64)], 0
+    for frame in table.frames([key, *names]):
+        used = values.indices(frame[key], arms) >= 0
+        parts.append(frame.filter(used))
+        rows.append(start + np.flatnonzero(used))
+        start += frame.height
+    frame = pl.concat(parts) if parts else pl.DataFrame({key: []})
+    arm = values.indices(frame[key], arms)
+    counts = np.bincount(arm, minlength=len(arms))
+    for wrong, fault in ((counts == 0, "no row"), (counts > 1, "several rows")):
+        if wrong.any():
+            raise InputError(
+                f"The arm features in {table.name} have {fault} for "
+                f"{listing(np.array(arms)[wrong], 5)}. Give each arm exactly one."
+            )
+    order = np.argsort(arm)
+    frame, row = frame[order][names], np.concatenate(rows)[order]
+    codes = choose_codes(frame, row, table.untyped)
+    features = encode_columns(codes, frame, row).astype(np.float64)
+    if not features.any():
+        raise InputError(f"No column of {table.name} tells the arms apart. Leave arm_features out.")
+    length = float(np.sqrt((features**2).sum(axis=1).mean()))
+    for feature in (feature for code in codes for feature in code.features):
+        feature.scale *= length
+    return codes, np.column_stack([np.ones(len(arms)), features / length])
+
+
+def _log_folder(path: str | None) -> str:
+    if path is None:
+        raise InputError(f"arm_features uses {LOG_FOLDER}, but the log has no path. Give it whole.")
+    first = find_files(path)[0].name
+    if Path(first).name == Path(path).name:
+        return first.rpartition("/")[0]
+    return re.split(r"/[^/]*[*?]", path)[0] if re.search(r"[*?]", path) else path

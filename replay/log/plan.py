@@ -1,0 +1,185 @@
+"""The second pass over a log: encodes its rows as the first pass settled."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+from weakref import WeakValueDictionary
+
+import numpy as np
+import polars as pl
+
+from replay.arrays import Integers
+from replay.errors import InputError
+from replay.log import limits, times, values
+from replay.log.batch import ARRAYS, Batch
+from replay.log.encoding import Encoding
+from replay.log.outcomes import Outcomes
+from replay.log.propensity import LoggingPolicy
+from replay.log.rows import HeldRows, Keep, Rows, RowSet
+from replay.log.settings import LogSettings
+from replay.log.sources.opening import open_table
+from replay.log.sources.table import Table
+from replay.log.spill import SpilledRows
+from replay.log.summary import checksum
+
+_ROW, _TIME = "replay: row", "replay: time"
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: LogSettings
+    encoding: Encoding
+    outcomes: Outcomes
+    rows: int
+    slots: int
+    day_first: bool
+    in_time_order: bool
+    logging: LoggingPolicy | None = None  # gives the propensities when no column does
+
+    def batch(self, frame: pl.DataFrame, rows: Integers) -> Batch:
+        def column(name: str | None, default: float) -> Any:
+            return values.numbers(frame[name]).copy() if name else np.full(frame.height, default)
+
+        outcome, reward = self.outcomes.read(frame, self.settings)
+        batch = Batch(
+            **self.encoding.arrays(frame, rows, self.slots),
+            outcome=outcome,
+            reward=reward,
+            propensity=np.minimum(column(self.settings.propensity_column, np.nan), 1),
+            weight=column(self.settings.weight, 1.0),
+        )
+        return replace(batch, propensity=self.logging.propensity(batch)) if self.logging else batch
+
+    def encode(self, table: Table, may_spill: bool) -> Rows:
+        table.arms = self.encoding.arms
+        row_bytes = 40 + 4 * (len(self.encoding.features) + self.slots)
+        spills = may_spill and self.rows * row_bytes > limits.HELD_BYTES
+        ordered = _Ordered(self, table, spills)
+        batches = (
+            self.batch(frame, frame[_ROW].to_numpy(writable=True))
+            for frame in ordered.frames(self.settings.columns)
+        )
+        if spills:
+            return SpilledRows(batches, ordered.raw)
+        arrays: dict[str, Any] = {}
+        start = 0
+        for batch in batches:
+            for name in ARRAYS:
+                part = getattr(batch, name)
+                if not start:
+                    arrays[name] = np.empty((self.rows, *part.shape[1:]), part.dtype)
+                arrays[name][start : start + len(batch)] = part
+            start += len(batch)
+        return HeldRows(Batch(**arrays), table)
+
+
+class _Ordered:
+    """A table's rows in time order, each with its place in the source."""
+
+    def __init__(self, plan: Plan, table: Table, large: bool) -> None:
+        self._plan, self._table, self._large = plan, table, large
+        self._sorted: dict[tuple[str, ...], Table] = {}
+        self._lock = Lock()
+
+    def raw(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        names = tuple(dict.fromkeys(columns))
+        if self._plan.in_time_order:
+            return self._table.frames(names)
+        with self._lock:
+            if names not in self._sorted:
+                self._sorted[names] = self._sort(names)
+        return self._sorted[names].frames(names)
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        if self._plan.in_time_order:
+            return self._numbered(columns)
+        return self._sort(columns).frames([*columns, _ROW])
+
+    def _numbered(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        start = 0
+        for frame in self._table.frames(columns):
+            rows = np.arange(start, start + frame.height)
+            start += frame.height
+            if start <= self._plan.rows:
+                yield frame.hstack([pl.Series(_ROW, rows)])
+        if start != self._plan.rows:
+            raise _changed(self._table)
+
+    def _sort(self, columns: Sequence[str]) -> Table:
+        time = str(self._plan.settings.time)
+        frames = (
+            frame.hstack([pl.Series(_TIME, times.seconds(frame[time], self._plan.day_first))])
+            for frame in self._numbered([*columns, time])
+        )
+        if not self._large:
+            return open_table(pl.concat(frames).sort(_TIME, _ROW))
+        from replay.log.sources.sql import sorted_by  # DuckDB is slow to import
+
+        return sorted_by(frames, [_TIME, _ROW])
+
+
+@dataclass(eq=False)
+class FileRows(Rows):
+    """Rows that pickle as the plan for reading them. Each process reads them once, on first use."""
+
+    plan: Plan
+    loaded: Rows | None
+    checksum: str | None = None  # of all the rows, kept or not
+    kept: RowSet | None = None
+    identity: str = field(default_factory=lambda: uuid4().hex)
+
+    def __post_init__(self) -> None:
+        if self.loaded and not self.kept:
+            _LOADED[self.identity] = self.loaded
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileRows, (self.plan, None, self._checksum(), self.kept, self.identity)
+
+    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
+        return self._rows().batches(columns)
+
+    def shuffled(self, rng: np.random.Generator, context: bool) -> Iterator[Batch]:
+        return self._rows().shuffled(rng, context)
+
+    def take(self, places: Integers, columns: Sequence[str]) -> Batch:
+        return self._rows().take(places, columns)
+
+    def where(self, keep: Keep) -> Rows:
+        kept = RowSet.of(self, keep, self.plan.rows)
+        return replace(self, loaded=self._rows().where(kept), checksum=self._checksum(), kept=kept)
+
+    def _checksum(self) -> str:
+        self.checksum = self.checksum or checksum(self.batches())
+        return self.checksum
+
+    def _rows(self) -> Rows:
+        if self.loaded is None:
+            with _LOADING:
+                whole = _LOADED.get(self.identity) or self._read()
+            self.loaded = whole.where(self.kept) if self.kept else whole
+        return self.loaded
+
+    def _read(self) -> Rows:
+        settings = self.plan.settings
+        _LATEST.clear()
+        table = open_table(settings.path, settings.query, settings.id_columns)
+        rows = self.plan.encode(table, may_spill=True)
+        if checksum(rows.batches()) != self.checksum:
+            raise _changed(table)
+        _LOADED[self.identity] = rows
+        _LATEST.append(rows)
+        return rows
+
+
+_LOADING = Lock()
+_LOADED: WeakValueDictionary[str, Rows] = WeakValueDictionary()
+_LATEST: list[Rows] = []  # outlives a worker's task, so that the next one need not read again
+
+
+def _changed(table: Table) -> InputError:
+    return InputError(
+        f"The rows of {table.name} differ from when it was first read. "
+        "Every worker must see the same files, unchanged while the study runs."
+    )

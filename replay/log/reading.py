@@ -1,0 +1,156 @@
+"""Reads a log from a source, in two passes: a survey, then the encoding."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.errors import InputError
+from replay.log import values
+from replay.log.arms import read_arm_features, settle_arms
+from replay.log.context import category_code, choose_codes
+from replay.log.encoding import ColumnCode, Encoding
+from replay.log.features import FeatureMap, per_arm_features, shared_features
+from replay.log.log import Log
+from replay.log.outcomes import checked_revenue, settle_outcomes
+from replay.log.plan import FileRows, Plan
+from replay.log.problem import Problem
+from replay.log.propensity import FixedSplit
+from replay.log.rows import Rows
+from replay.log.settings import PROPENSITY_CHOICES, LogSettings
+from replay.log.sources.opening import open_table
+from replay.log.sources.table import Table, find_column
+from replay.log.survey import Survey, survey_log
+
+
+def read_log(source: Any = None, *, revenue: Mapping[Any, float] | None = None, **keys: Any) -> Log:
+    """Read, validate and encode a log.
+
+    `source` is a path (a file, a glob or a folder), or a polars, pandas or Arrow table. `keys` are
+    those of a study file's [log] table, and `arm_features` may be a table too.
+    """
+    if isinstance(source, str | Path):
+        keys["path"], source = source, None
+    arm_table = None
+    if not isinstance(keys.get("arm_features"), str | Path | None):
+        arm_table = keys.pop("arm_features")
+    given = LogSettings.of(keys)
+    settings = given.relative_to(Path.cwd())
+    amounts = checked_revenue(revenue, settings)
+    from_files = source is None
+    table = open_table(settings.path if from_files else source, settings.query, settings.id_columns)
+    try:
+        if settings.propensity_column:
+            _require_propensity(table, settings.propensity_column)
+        arm_source = settings.arm_features if arm_table is None else arm_table
+        log = _read(table, settings, amounts, arm_source, from_files)
+    except InputError as error:
+        named = table.name in str(error) or not from_files
+        raise InputError(str(error) if named else f"{table.name}: {error}") from None
+    recorded = given.model_dump(exclude_defaults=True) | ({"revenue": amounts} if amounts else {})
+    shown = given.path if given.path and not given.query else table.name
+    return replace(log, settings=recorded, source=shown)
+
+
+def _require_propensity(table: Table, name: str) -> None:
+    try:
+        find_column(name, table.columns, table.name)
+    except InputError as error:
+        raise InputError(f"{error} The propensity is {PROPENSITY_CHOICES}.") from None
+
+
+def _read(
+    table: Table,
+    settings: LogSettings,
+    revenue: dict[str, float],
+    arm_source: Any,
+    from_files: bool,
+) -> Log:
+    survey = survey_log(table, settings)
+    outcomes = settle_outcomes(settings, survey, revenue)
+    arms = settle_arms(survey.arm_weight, settings.action, table.untyped)
+    arm_codes: list[ColumnCode] = []
+    arm_features = None
+    if arm_source is not None:
+        arm_codes, arm_features = read_arm_features(arm_source, settings, arms)
+    encoding = _encoding(settings, survey, arms, arm_codes, table.untyped)
+    plan = Plan(
+        settings,
+        encoding,
+        outcomes,
+        survey.rows,
+        survey.slots,
+        survey.day_first,
+        survey.in_time_order,
+    )
+    sample = replace(plan.batch(survey.sample, survey.sample_rows), table=survey.sample)
+    shown = np.array([survey.arm_weight[arm] for arm in arms], float)
+    if settings.propensity == "uniform":
+        plan = replace(plan, logging=FixedSplit(np.full(len(arms), 1 / len(arms))))
+    elif settings.propensity == "by-arm":
+        plan = replace(plan, logging=FixedSplit(shown / shown.sum()))
+    rows = plan.encode(table, may_spill=from_files)
+
+    width = len(encoding.features)
+    typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))
+    scale = 1 / typical if typical else 1.0
+    if arm_features is None:
+        features = per_arm_features(len(arms), width, scale)
+    else:
+        features = shared_features(arm_features, width, scale)
+    amounts = [*outcomes.revenue, *(survey.reward_range if settings.reward else ())]
+    problem = Problem(
+        arms=tuple(arms),
+        outcomes=tuple(outcomes.names),
+        revenue=outcomes.revenue,
+        features=features,
+        context_names=tuple(feature.name for feature in encoding.features),
+        feature_norm=_feature_norm(features, rows),
+        reward_range=(float(min(amounts)), float(max(amounts))),
+        has_outcomes=bool(settings.outcome),
+    )
+    kind: Any = "column" if settings.propensity_column else settings.propensity
+    return Log(
+        problem,
+        FileRows(plan, rows) if from_files else rows,
+        propensity_kind=kind,
+        positions=tuple(encoding.positions),
+        timed=bool(settings.time),
+        encoding=encoding,
+    )
+
+
+def _encoding(
+    settings: LogSettings, survey: Survey, arms: list[str], arm_codes: list[ColumnCode], text: bool
+) -> Encoding:
+    names = [name for name in dict.fromkeys(settings.context) if name != settings.position]
+    codes = choose_codes(survey.sample[names], survey.sample_rows, text)
+    if settings.position:
+        codes.append(category_code(survey.sample[settings.position]))
+    return Encoding(
+        action=settings.action,
+        arms=arms,
+        context=codes,
+        candidates=settings.candidates,
+        position=settings.position,
+        positions=values.in_canonical_order(survey.positions),
+        arm_features=arm_codes,
+    )
+
+
+def _squared_lengths(context: Floats) -> Floats:
+    return np.einsum("ij,ij->i", context, context)
+
+
+def _feature_norm(features: FeatureMap, rows: Rows) -> float:
+    """The largest |x|, over every row and arm."""
+    longest = max(float(_squared_lengths(batch.context).max()) for batch in rows.batches())
+    longest *= features.context_scale**2 * (1 + 1e-6)  # the margin covers float32 rounding
+    if not features.shared:
+        return float(np.sqrt(1 + longest))
+    squares = features.arm_features[:, features.arm_column] ** 2
+    alone, with_context = (squares[:, features.z_column == z].sum(axis=1) for z in (0, 1))
+    return float(np.sqrt((alone + with_context * longest).max()))

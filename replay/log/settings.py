@@ -1,0 +1,150 @@
+"""The [log] table of a study file."""
+
+import re
+from glob import glob
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+
+from replay.errors import InputError, unknown
+
+PROPENSITY_WORDS = ("uniform", "by-arm", "estimate", "none")
+PROPENSITY_CHOICES = (
+    "the column that holds the logged arm's probability; 'uniform' if every eligible arm was "
+    "equally likely; 'by-arm' for a fixed split; 'estimate' to fit it from the context; or 'none' "
+    "to go without, which leaves only a model's word"
+)
+LOG_FOLDER = "{log_folder}"
+
+_QUOTED_FILE = re.compile(
+    r"""(?P<reader>(?:\bfrom|\bjoin|\bread_\w+\s*\(\s*\[?)\s*)?(?P<quote>['"])"""
+    r"""(?P<path>(?:[^'"\n]|'')+\.(?:parquet|pq|csv|tsv|txt|jsonl?|ndjson)(?:\.gz|\.zst)?)"""
+    r"(?P=quote)",
+    re.IGNORECASE,
+)
+_CREDENTIAL = re.compile(
+    r"://[^/\s'\"]*:[^\s'\"]*@|\bcreate\s[\w\s]*\bsecret\b"
+    r"|(?:password|secret_access_key|access_key_id|session_token)\s*="
+    r"|[?&](?:[\w-]*signature|sig|token)=",
+    re.IGNORECASE,
+)
+
+
+class LogSettings(BaseModel):
+    """Where a log is, and the role of each column."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    path: str | None = None
+    query: str | None = None  # DuckDB SQL; with a path too, it reads that as the table `log`
+    action: str
+    outcome: str | list[str] | None = None
+    reward: str | None = None
+    propensity: str | None = None
+    context: list[str] = []
+    candidates: str | None = None
+    position: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    arm_features: str | None = None  # a path, which may start with {log_folder}
+
+    @field_validator("path", "arm_features", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else value
+
+    @field_validator("context", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else [] if value is None else value
+
+    @field_validator("path", "query", "arm_features")
+    @classmethod
+    def _without_credentials(cls, value: str | None) -> str | None:
+        return value and without_credentials(value)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.propensity is None:
+            raise ValueError(
+                "The propensity is not given, and is never assumed. "
+                f"Set it to {PROPENSITY_CHOICES}."
+            )
+        if not self.outcome and not self.reward:
+            raise ValueError("Name the outcome column, the reward column, or both.")
+        if self.action in self.context:
+            raise ValueError(f"'{self.action}' is the action, so take it out of the context.")
+        if self.propensity == "by-arm" and self.candidates:
+            raise ValueError(
+                "A fixed split ('by-arm') cannot hold when the candidates vary. "
+                "Give a propensity column, 'uniform' or 'estimate'."
+            )
+        return self
+
+    @classmethod
+    def of(cls, keys: dict[str, Any]) -> "LogSettings":
+        """Like the constructor, but a fault is an InputError."""
+        for key in keys.keys() - cls.model_fields.keys():
+            raise InputError(unknown("log setting", key, cls.model_fields))
+        try:
+            return cls(**keys)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if fault["type"] == "value_error":
+                raise InputError(str(fault["ctx"]["error"])) from None
+            raise InputError(f"The log setting '{fault['loc'][0]}': {fault['msg']}.") from None
+
+    def relative_to(self, folder: str | Path) -> "LogSettings":
+        """These settings with every relative path, in the query too, taken from `folder`."""
+        base = Path(folder).absolute()
+
+        def resolved(path: str | None) -> str | None:
+            if path is None or "://" in path or path.startswith(LOG_FOLDER):
+                return path
+            return str(base / Path(path).expanduser())
+
+        def in_query(match: re.Match[str]) -> str:
+            path, quote = match["path"].replace("''", "'"), match["quote"]
+            if not match["reader"] and not glob(path, root_dir=base, recursive=True):  # noqa: PTH207
+                return match[0]
+            quoted = str(resolved(path)).replace(quote, quote * 2)
+            return f"{match['reader'] or ''}{quote}{quoted}{quote}"
+
+        return self.model_copy(
+            update={
+                "path": resolved(self.path),
+                "query": self.query and _QUOTED_FILE.sub(in_query, self.query),
+                "arm_features": resolved(self.arm_features),
+            }
+        )
+
+    @property
+    def propensity_column(self) -> str | None:
+        return None if self.propensity in PROPENSITY_WORDS else self.propensity
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        return [self.outcome] if isinstance(self.outcome, str) else self.outcome or []
+
+    @property
+    def id_columns(self) -> list[str]:
+        """Those whose text must not be read as numbers."""
+        named = self.action, self.candidates, self.position, *self.outcome_columns
+        return [name for name in named if name]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column with a role."""
+        others = self.reward, self.propensity_column, self.time, self.weight, *self.context
+        return list(dict.fromkeys(self.id_columns + [name for name in others if name]))
+
+
+def without_credentials(text: str) -> str:
+    """Settings are stored in results, so a secret is refused before it can get there."""
+    if _CREDENTIAL.search(text):
+        raise InputError(
+            "The path or query holds a credential, which would be saved with the result. Take it "
+            "out, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or use an AWS profile."
+        )
+    return text

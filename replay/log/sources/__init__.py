@@ -1,0 +1,1 @@
+"""Files, queries and data frames, each as a `Table` that streams the columns asked for."""

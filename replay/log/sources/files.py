@@ -1,0 +1,127 @@
+"""Finds the files that a path names, on disk or on S3."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import fs
+
+from replay.errors import InputError
+from replay.log.sources.table import reading
+from replay.log.values import in_canonical_order
+
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv"}
+_FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")
+
+
+@dataclass(frozen=True)
+class File:
+    system: fs.FileSystem
+    info: fs.FileInfo
+    partition: dict[str, str | None]  # from folders named key=value
+
+    @property
+    def name(self) -> str:
+        return ("s3://" if self.system.type_name == "s3" else "") + self.info.path
+
+    @property
+    def format(self) -> str | None:
+        path = PurePosixPath(self.info.path.lower())
+        suffix = (path.with_suffix("") if path.suffix in _COMPRESSIONS else path).suffix
+        if suffix in _FORMATS:
+            return _FORMATS[suffix]
+        with self.stream() as stream:
+            return "parquet" if stream.read(4) == b"PAR1" else None
+
+    def stream(self) -> pa.NativeFile:
+        """The file's bytes, decompressed."""
+        compression = _COMPRESSIONS.get(PurePosixPath(self.info.path).suffix.lower())
+        return self.system.open_input_stream(self.info.path, compression)
+
+    def require_unchanged(self) -> None:
+        now = self.system.get_file_info(self.info.path)
+        if (now.size, now.mtime_ns) != (self.info.size, self.info.mtime_ns):
+            raise InputError(f"{self.name} has changed since it was read. Read the log again.")
+
+
+def find_files(path: str) -> list[File]:
+    """A file, a glob's matches or a folder's data files, in the order of their names."""
+    if path.startswith("s3://"):
+        system = fs.S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
+        root, *parts = path.removeprefix("s3://").strip("/").split("/")
+    elif "://" in path:
+        raise InputError(f"Cannot read {path}: only local and s3:// paths work. Download it first.")
+    else:
+        system = fs.LocalFileSystem()
+        root, *parts = Path(path).expanduser().absolute().parts
+    on_s3 = "Check AWS_REGION, the credentials and AWS_ENDPOINT_URL." * path.startswith("s3://")
+    with reading(path, on_s3):
+        files = {
+            file.info.path: file
+            for match in _matches(system, root, parts)
+            for file in _files_at(system, match)
+        }
+    if not files:
+        raise InputError(f"There is no log file at {path}. Check the path.")
+    return [files[name] for name in in_canonical_order(files)]
+
+
+def partition_columns(files: list[File]) -> pl.DataFrame:
+    """A row per file. A key whose values are all plain integers is read as such."""
+    keys = dict.fromkeys(key for file in files for key in file.partition)
+    columns = [pl.Series(key, [f.partition.get(key) for f in files], pl.String) for key in keys]
+    whole = r"^(0|-?[1-9]\d{0,17})$"
+    return pl.DataFrame([c.cast(pl.Int64) if c.str.contains(whole).all() else c for c in columns])
+
+
+def _matches(system: fs.FileSystem, folder: str, parts: list[str]) -> Iterator[fs.FileInfo]:
+    literal = system.get_file_info(str(PurePosixPath(folder, *parts)))
+    if literal.type != fs.FileType.NotFound:
+        yield literal
+    elif parts:
+        first, *rest = parts
+        step = str(PurePosixPath(folder, first))
+        if not set(first) & set("*?[") or system.get_file_info(step).type != fs.FileType.NotFound:
+            yield from _matches(system, step, rest)
+            return
+        if first == "**":
+            yield from _matches(system, folder, rest)
+        for entry in _entries(system, folder):
+            if fnmatchcase(entry.base_name, first) and not (rest and entry.is_file):
+                yield from _matches(system, entry.path, parts if first == "**" else rest)
+
+
+def _entries(system: fs.FileSystem, folder: str) -> list[fs.FileInfo]:
+    entries = system.get_file_info(fs.FileSelector(folder, allow_not_found=True))
+    if any(entry.base_name == "_delta_log" for entry in entries):
+        raise InputError(
+            f"{folder} is a Delta table, whose files include deleted rows. Export it to Parquet."
+        )
+    return [entry for entry in entries if not entry.base_name.startswith((".", "_"))]
+
+
+def _files_at(system: fs.FileSystem, info: fs.FileInfo) -> Iterator[File]:
+    if not info.is_file:
+        for entry in _entries(system, info.path):
+            yield from (file for file in _files_at(system, entry) if file.format)
+        return
+    folders = [part.partition("=") for part in PurePosixPath(info.path).parent.parts]
+    partition = {
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, equals, value in folders
+        if equals
+    }
+    # A listing and a look-up round an object's time differently, and the look-up is used later.
+    yield File(system, system.get_file_info(info.path), partition)
+
+
+def with_partition(piece: pl.DataFrame, partitions: pl.DataFrame, file: int) -> pl.DataFrame:
+    """Add the values in a file's folder names, where the file has no such column itself."""
+    absent = (column for column in partitions if column.name not in piece.columns)
+    return piece.hstack([column.new_from_index(file, piece.height) for column in absent])
