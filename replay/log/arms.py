@@ -63,8 +63,8 @@ def read_arm_features(
                 f"{listing(np.array(arms)[wrong], 5)}. Give each arm exactly one."
             )
     order = np.argsort(arm)
-    frame, row = frame[order][names], np.concatenate(rows)[order]
-    codes = choose_codes(frame, row, table.untyped)
+    frame, row = frame[order], np.concatenate(rows)[order]
+    codes = choose_codes([frame[name] for name in names], row, table.untyped)
     features = encode_columns(codes, frame, row).astype(np.float64)
     if not features.any():
         raise InputError(f"No column of {table.name} tells the arms apart. Leave arm_features out.")

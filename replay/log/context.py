@@ -17,7 +17,7 @@ REACH = 6.0  # in standard deviations: how far from its centre a number may lie
 _QUANTITY = r"^[-+(\u2212]?\p{Sc}? ?-?\d[\d.,'\s]*(e[-+]?\d+)?\s?[%\p{Sc}]?\)?$"
 
 
-def choose_codes(sample: pl.DataFrame, rows: Integers, untyped: bool) -> list[ColumnCode]:
+def choose_codes(sample: list[pl.Series], rows: Integers, untyped: bool) -> list[ColumnCode]:
     codes = [_code(column, rows, untyped) for column in sample]
     width = sum(len(code.features) for code in codes)
     if width > limits.MOST_FEATURES:

@@ -127,7 +127,7 @@ def _encoding(
     settings: LogSettings, survey: Survey, arms: list[str], arm_codes: list[ColumnCode], text: bool
 ) -> Encoding:
     names = [name for name in dict.fromkeys(settings.context) if name != settings.position]
-    codes = choose_codes(survey.sample[names], survey.sample_rows, text)
+    codes = choose_codes([survey.sample[name] for name in names], survey.sample_rows, text)
     if settings.position:
         codes.append(category_code(survey.sample[settings.position]))
     return Encoding(

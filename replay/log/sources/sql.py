@@ -73,6 +73,6 @@ def _add_view(
 
 
 def _rows(database: duckdb.DuckDBPyConnection, query: str) -> Iterator[pl.DataFrame]:
-    reader: Any = database.execute(query).to_arrow_reader(limits.BATCH_ROWS)
+    reader: Any = database.sql(query).to_arrow_reader(limits.BATCH_ROWS)
     yield pl.DataFrame(reader.schema.empty_table())
     yield from map(pl.DataFrame, reader)
