@@ -87,8 +87,8 @@ class Frozen(ABC):
         return batch
 
 
-def pieces(problem: Problem, batch: Batch) -> Iterator[Batch]:
-    """The batch, cut so that an array of rows by slots stays near two megabytes."""
-    step = max(1, 2**18 // (batch.candidates.shape[1] or len(problem.arms)))
+def pieces(problem: Problem, batch: Batch, width: int = 0) -> Iterator[Batch]:
+    """The batch, cut so that an array of rows by slots (or by `width`) stays near 2 MB."""
+    step = max(1, 2**18 // (width or batch.candidates.shape[1] or len(problem.arms)))
     for start in range(0, len(batch), step):
         yield batch.take(slice(start, start + step))

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from replay.errors import InputError, listing, unknown
 from replay.policies.compiled_learner import CompiledLearner
 from replay.policies.contract import Algorithm, Frozen
+from replay.policies.frozen.function import Function
 from replay.policies.learner import Learner
 from replay.policies.python_learner import PythonLearner
 from replay.policies.registry import FAMILIES, module_of
@@ -20,6 +21,7 @@ Policy = Learner | Frozen
 def as_policies(given: Any) -> list[Policy]:
     """Policies with distinct names, from one policy or several."""
     several = isinstance(given, Iterable) and not isinstance(given, str)
+    several = several and not hasattr(given, "predict")  # a forest iterates over its trees
     policies = [as_policy(each) for each in (given if several else [given])]
     if not policies:
         raise InputError("The list of policies is empty. Name one, or leave the list out.")
@@ -44,9 +46,11 @@ def as_policy(given: Any) -> Policy:
     name = str(getattr(given, "name", getattr(given, "__name__", type(given).__name__)))
     if hasattr(given, "choose") and hasattr(given, "update"):
         return PythonLearner(name, given)
+    if callable(given) or hasattr(given, "predict"):
+        return Function(name, given)
     raise InputError(
-        f"A {type(given).__name__} is not a policy. Pass a spec such as 'thompson', or an object "
-        "with the methods `choose` and `update`."
+        f"A {type(given).__name__} is not a policy. Pass a spec such as 'thompson', an object "
+        "with the methods `choose` and `update`, a function, or a fitted model with `predict`."
     )
 
 

@@ -10,6 +10,7 @@ from replay.errors import InputError, Unanswerable
 from replay.evaluators.offpolicy.user_model import UserModel
 from replay.log.batch import Batch
 from replay.log.log import Log
+from replay.model.fitting import fit
 from replay.policies.frozen.splitting import Arc, lottery
 
 FOLDS = 3
@@ -35,16 +36,21 @@ def cross_fitted(log: Log, user_model: Any = None) -> RewardModel:
             f"A {type(user_model).__name__} is not a reward model. Pass an object with the methods "
             "`fit` and `predict`, such as a scikit-learn regressor or classifier."
         )
-    from replay.model.fitting import fit
-
     share = min(1 - 1 / FOLDS, MOST_FITTED_ROWS / len(log))
     models: list[RewardModel] = []
     for fold in range(FOLDS):
         others = log.where(Arc(_KEY, (fold + 1) / FOLDS, share))
         if len(others) < 2:
             raise Unanswerable("The log has too few rows to cross-fit a reward model.")
-        models.append(fit(others) if user_model is None else UserModel(others, user_model))
+        models.append(_fitted(others) if user_model is None else UserModel(others, user_model))
     return _CrossFitted(models, len(log.problem.arms))
+
+
+def _fitted(log: Log) -> RewardModel:
+    try:
+        return fit(log)
+    except InputError as error:  # the methods that need no model can still answer
+        raise Unanswerable(f"No reward model could be fitted. {error}") from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,17 +16,17 @@ _FITTED_CELLS, _PREDICTED_CELLS = 2**26, 2**22
 
 
 class UserModel:
-    """A fitted copy. Its X is the encoded context, the arm and, if the log has any, the position.
+    """A fitted copy. Its X is the encoded context, then the arm.
 
     An arm is its features, or else a 0/1 column per arm. A model with `predict_proba` learns the
     outcome's index, and any other learns the reward.
     """
 
     def __init__(self, log: Log, model: Any) -> None:
-        self.problem, self.positions, self.model = log.problem, len(log.positions), deepcopy(model)
+        self.problem, self.model = log.problem, deepcopy(model)
         features = log.problem.features
         self.arm_width = features.arm_features.shape[1] if features.shared else features.blocks
-        self.width = len(log.problem.context_names) + self.arm_width + self.positions
+        self.width = len(log.problem.context_names) + self.arm_width
         self.classifies = hasattr(model, "predict_proba")
         rows = log.sample(_FITTED_CELLS // self.width, generator(0, "reward model"))
         target = rows.outcome if self.classifies else rows.reward
@@ -61,9 +61,7 @@ class UserModel:
         start = batch.context.shape[1]
         table[:, :start] = batch.context[rows]
         if self.problem.features.shared:
-            table[:, start : start + self.arm_width] = self.problem.features.arm_features[arms]
+            table[:, start:] = self.problem.features.arm_features[arms]
         else:
             table[each, start + arms] = 1
-        if self.positions:
-            table[each, start + self.arm_width + batch.position[rows].astype(np.intp)] = 1
         return table

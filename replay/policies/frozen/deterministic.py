@@ -3,9 +3,11 @@
 from abc import abstractmethod
 
 import numpy as np
+import polars as pl
 
 from replay.arrays import Floats, Integers
-from replay.errors import Unanswerable, listing
+from replay.errors import InputError, Unanswerable, listing
+from replay.log import values
 from replay.log.batch import Batch
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
@@ -29,6 +31,21 @@ def never_shown(arm: str, problem: Problem) -> Unanswerable:
         f"It picks arm '{arm}', which the log never shows. "
         f"The log's arms are {listing(problem.arms)}."
     )
+
+
+def named_arms(policy: str, ids: pl.Series, problem: Problem, batch: Batch) -> Integers:
+    """The arm that each row's id names."""
+    empty = -2
+    chosen = values.indices(ids, problem.arms, missing=empty)
+    i = int(chosen.argmin())
+    if chosen[i] == empty:
+        raise InputError(
+            f"Policy '{policy}', row {batch.row[i] + 1}: its choice is empty or NaN. Give every "
+            "row an arm."
+        )
+    if chosen[i] < 0:
+        raise never_shown(values.arm_ids(ids[i : i + 1])[0], problem)
+    return chosen
 
 
 def first_ineligible(problem: Problem, batch: Batch, chosen: Integers) -> str | None:

@@ -1,0 +1,65 @@
+"""Your own model's choices, or its probability of each logged arm, stored in the log."""
+
+import numpy as np
+import polars as pl
+
+from replay.arrays import Floats, Integers
+from replay.errors import InputError, Unanswerable
+from replay.log import values
+from replay.log.batch import Batch
+from replay.log.problem import Problem
+from replay.policies.contract import Frozen
+from replay.policies.frozen.deterministic import Deterministic, first_ineligible, named_arms
+
+
+def column(*, arm: str | None = None, probability: str | None = None) -> Frozen:
+    if arm and not probability:
+        return _Choices(arm)
+    if probability and not arm:
+        return _Probabilities(probability)
+    raise InputError(
+        "give either arm=COLUMN, with the arm that your model picks in each row, or "
+        "probability=COLUMN, with its probability of picking the logged arm."
+    )
+
+
+def _stored(policy: Frozen, batch: Batch) -> pl.Series:
+    assert batch.table is not None
+    return batch.table[policy.columns[0]]
+
+
+class _Choices(Deterministic):
+    def __init__(self, name: str) -> None:
+        self.columns = (name,)
+
+    def choices(self, problem: Problem, batch: Batch) -> Integers:
+        chosen = named_arms(self.name, _stored(self, batch), problem, batch)
+        if fault := first_ineligible(problem, batch, chosen):
+            raise Unanswerable(f"It picks {fault}.")
+        return chosen
+
+
+class _Probabilities(Frozen):
+    def __init__(self, name: str) -> None:
+        self.columns = (name,)
+
+    def distribution(self, problem: Problem, batch: Batch) -> Floats:
+        raise Unanswerable(
+            "This method needs the probability of every arm, and the column holds only the logged "
+            "arm's. Use 'snips' or 'ips'."
+        )
+
+    def logged_probability(self, problem: Problem, batch: Batch) -> Floats:
+        stored = _stored(self, batch)
+        probability = values.numbers(stored)
+        if len(wrong := np.flatnonzero(~((probability >= 0) & (probability <= 1 + 1e-6)))):
+            value = stored[int(wrong[0])]
+            raise InputError(
+                f"Policy '{self.name}', row {batch.row[wrong[0]] + 1}: column '{stored.name}' "
+                f"{'is empty' if value is None else f'holds {value}'}, where a probability from 0 "
+                "to 1 is needed."
+            )
+        return probability
+
+
+POLICY = column
