@@ -19,8 +19,9 @@ from replay.evaluators.estimate import Estimate, Interval
 from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.log.problem import Problem
-from replay.model.truth import GroundTruth, Worlds
+from replay.model.truth import GroundTruth
 from replay.model.world import World
+from replay.model.worlds import Worlds
 from replay.policies.contract import Frozen
 from replay.policies.learner import AT_ONCE, Run, Schedule
 from replay.policies.loop import EVERY_SLOT, Rounds
@@ -100,6 +101,10 @@ def simulate_policies(
         _estimate(job, policy.name, {name: values[i] for name, values in stacked.items()})
         for i, policy in enumerate(policies)
     ]
+
+
+def unanswered(policy: str, note: str) -> Estimate:
+    return Estimate(policy=policy, method="simulation", basis="model", note=note)
 
 
 @dataclass(frozen=True)
@@ -222,9 +227,7 @@ class _Mean:
 def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
     horizon, marks, runs = job.horizon, job.marks, len(totals["note"])
     if note := max(totals["note"].tolist()):
-        return Estimate(
-            policy=policy, method="simulation", basis="model", horizon=horizon, note=note
-        )
+        return unanswered(policy, note)
     lowest, highest = limits = job.source.problem.reward_range
     regret_limits = 0.0, (highest - lowest) * horizon
     so_far, regret = totals["revenue"].cumsum(axis=1) / marks, totals["regret"].cumsum(axis=1)

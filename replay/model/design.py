@@ -7,6 +7,7 @@ import numpy as np
 from replay.arrays import Floats, Integers
 from replay.errors import InputError
 from replay.log.batch import Batch
+from replay.log.encoding import ColumnCode, Encoding, Feature
 from replay.log.features import FeatureMap
 from replay.log.problem import Problem
 from replay.model.likelihood import Rows, Weights
@@ -30,6 +31,14 @@ class Design:
     own: int
     group: Integers  # columns of one group have weights of a similar size; the constant's is 0
 
+    def names(self, encoding: Encoding) -> list[str]:
+        sides = encoding.arm_feature_columns, encoding.features
+        return [
+            " * ".join(side[j - 1].name for side, j in zip(sides, pair, strict=True) if j)
+            or "constant"
+            for pair in zip(self.arm_column, self.z_column, strict=True)
+        ]
+
     def rows(self, batch: Batch, weight_scale: float) -> Rows:
         small = np.min_scalar_type(len(self.arm_features))  # NumPy sorts these by radix
         batch = batch.take(np.argsort(batch.arm.astype(small), kind="stable"))
@@ -48,8 +57,24 @@ class Design:
         return total
 
 
-def design_for(problem: Problem, sample: Batch, source: Integers, shrink: bool) -> Design:
-    """`source` numbers, for each encoded context column, the user's column that it comes from."""
+def plain_encoding(problem: Problem) -> Encoding:
+    """For a problem made of arrays: each column is a number, taken as it is."""
+
+    def code(name: str) -> ColumnCode:
+        feature = Feature(name=name, column=name, kind="number", centre=0, low=-1e38, high=1e38)
+        return ColumnCode(column=name, kind="number", features=[feature])
+
+    table = problem.features.arm_features
+    varying = range(int((table[:, :1] == 1).all()), table.shape[1])
+    return Encoding(
+        action="arm",
+        arms=list(problem.arms),
+        context=[code(name) for name in problem.context_names],
+        arm_features=[code(f"arm feature {j}") for j in varying],
+    )
+
+
+def design_for(problem: Problem, encoding: Encoding, sample: Batch, shrink: bool) -> Design:
     features, others = problem.features, len(problem.outcomes) - 1
     arms, d = len(problem.arms), features.dimension
     if others * d > MOST_COMMON_WEIGHTS:
@@ -60,10 +85,10 @@ def design_for(problem: Problem, sample: Batch, source: Integers, shrink: bool) 
         )
     table, arm_column, z_column = features.arm_features, features.arm_column, features.z_column
     if features.shared:
-        if not (table[:, 0] == table[0, 0]).all() or not table[0, 0]:
+        if (table[:, 0] != 1).any():
             table = np.column_stack([np.ones(arms), table])
             arm_column, z_column = np.append(0, arm_column + 1), np.append(0, z_column)
-        table, own = np.column_stack([np.ones(arms), table[:, 1:]]), int(shrink)
+        own = int(shrink)
     else:
         table, own = (
             np.ones((arms, 1)),
@@ -73,7 +98,8 @@ def design_for(problem: Problem, sample: Batch, source: Integers, shrink: bool) 
             z_column = np.append(0, 1 + np.argsort(-sample.context.var(axis=0), kind="stable"))
 
     # A column with many levels gets a group to itself, lest its noise drown the others.
-    many = np.bincount(source)[source] >= _MANY_LEVELS
-    kind = np.append(0, np.where(many, source + 2, 1))[z_column]
+    widths = np.array([len(code.features) for code in encoding.context], np.intp)
+    kinds = np.where(widths >= _MANY_LEVELS, np.arange(len(widths)) + 2, 1)
+    kind = np.append(0, np.repeat(kinds, widths))[z_column]
     group = np.unique(2 * kind + (arm_column > 0), return_inverse=True)[1]
     return Design(table, arm_column, z_column, own, group)

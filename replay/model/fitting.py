@@ -11,7 +11,7 @@ from replay.errors import InputError
 from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.log.problem import Problem
-from replay.model.design import Design, design_for
+from replay.model.design import Design, design_for, plain_encoding
 from replay.model.likelihood import Rows, Weights, likelihood
 from replay.model.posterior import Evidence, Posterior
 from replay.model.shrinkage import Shrinkage
@@ -47,27 +47,33 @@ def fit(log: Log, *, shrink: bool = True) -> GroundTruth:
     sample = log.sample(most, generator(0, "fit"))
     if not len(sample) or len(problem.outcomes) < 2:
         raise InputError("A fit needs a log with rows, and at least two outcomes.")
-    design = design_for(problem, sample, np.arange(len(problem.context_names)), shrink)
-    solution, rows = fit_rows(problem, design, sample, shrink), len(sample)
-    if rows == most and len(log) > most:
-        scale, rows = _weight_scale(problem, sample), len(log)
+    encoding = log.encoding or plain_encoding(problem)
+    design = design_for(problem, encoding, sample, shrink)
+    solution, rows = fit_rows(problem, design, sample, shrink), len(log)
+    if rows > most:
+        scale = _weight_scale(problem, sample)
         chunks = lambda: (design.rows(batch, scale) for batch in log.batches())  # noqa: E731
         grown = replace(solution.shrinkage, least=solution.shrinkage.least * most / rows)
         solution = _climb(chunks, solution.mode, lambda _: grown)
     return GroundTruth(
         problem=problem,
+        encoding=encoding,
         design=design,
         evidence=solution.evidence,
         shrinkage=solution.shrinkage,
         rows=rows,
         passes=solution.passes,
         revenue_error=_revenue_error(problem, sample) * np.sqrt(len(sample) / rows),
-        origin=log,
+        log=log,
     )
 
 
 def fit_rows(
-    problem: Problem, design: Design, batch: Batch, shrink: bool, near: Solution | None = None
+    problem: Problem,
+    design: Design,
+    batch: Batch,
+    shrink: bool = True,
+    near: Solution | None = None,
 ) -> Solution:
     """The fit to rows in memory."""
     rows = design.rows(batch, _weight_scale(problem, batch))

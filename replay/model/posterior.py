@@ -67,11 +67,10 @@ class Posterior:
         """Arms by Km by Km."""
         return self.conditional_covariance + self._pulled_covariance @ self.pull.transpose(0, 2, 1)
 
-    def variance_of(self, own: Floats, common: Floats) -> tuple[Floats, Floats]:
-        """Variances of linear forms of one outcome's weights, a form to a row of the matrices.
+    def moments_of(self, common: Floats, own: Floats | None) -> tuple[Floats, Floats]:
+        """Means and variances of linear forms of one outcome's weights: arms by K by forms.
 
-        Returns those of `common` . common weights (K by forms), and of that plus `own` . an arm's
-        own weights (arms by K by forms).
+        Row i of the matrices is form i. Without `own`, there is one set for all arms.
         """
         arms, others, m = self.mode.own.shape
         d = common.shape[1]
@@ -79,10 +78,13 @@ class Posterior:
         def forms(left: Floats, blocks: Floats, right: Floats) -> Floats:
             return np.sum((left @ np.einsum("akikj->akij", blocks)) * right, axis=-1)
 
-        alone = forms(common, self.common_covariance.reshape(1, others, d, others, d), common)
+        mean = self.mode.common[None] @ common.T
+        variance = forms(common, self.common_covariance.reshape(1, others, d, others, d), common)
+        if own is None:
+            return mean, variance
         between = forms(own, self._pulled_covariance.reshape(arms, others, m, others, d), common)
         within = forms(own, self.own_covariance.reshape(arms, others, m, others, m), own)
-        return alone[0], alone - 2 * between + within
+        return mean + self.mode.own @ own.T, variance - 2 * between + within
 
     def draw(self, rng: np.random.Generator) -> Weights:
         arms, height, width = self.pull.shape

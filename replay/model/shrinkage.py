@@ -60,6 +60,10 @@ class Shrinkage:
         return Shrinkage(mean, common, own, fixed, size, least, _START / size)
 
     @property
+    def learns(self) -> bool:
+        return self.fixed_variance < _WIDE_VARIANCE
+
+    @property
     def prior(self) -> Prior:
         variances = np.append(self.variance, self.fixed_variance)
         return Prior(self.mean, variances[self.common], variances[self.own])

@@ -1,37 +1,56 @@
-"""A fitted model: its best guess, and the worlds that the log leaves possible."""
+"""A fitted model: its best guess, its doubt, and its file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
-from replay.arrays import Floats, Integers
-from replay.log.batch import Batch
-from replay.log.features import per_arm_features
+from replay.arrays import Floats
+from replay.errors import InputError, listing
+from replay.log.encoding import Encoding
 from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.model.archive import read_archive, write_archive
+from replay.model.coefficients import coefficient_table
 from replay.model.design import Design
-from replay.model.likelihood import Weights
+from replay.model.population import Population
 from replay.model.posterior import Evidence, Posterior
 from replay.model.shrinkage import Shrinkage, Spread
-from replay.model.world import Contexts, OutcomeModel, World
+from replay.model.world import OutcomeModel, World
+from replay.model.worlds import Worlds, fitted_world
+from replay.policies.contract import pieces
 from replay.tasks import generator
+
+if TYPE_CHECKING:
+    from replay.model.diagnostics import Diagnosis
 
 POOL_ROWS = 131_072
 _POOL_CELLS = 1 << 24
+_SHRINKAGES = 8  # over which standard errors are averaged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroundTruth(OutcomeModel):
+    """What `replay.fit` returns. docs/ground-truth.md describes it."""
+
     problem: Problem
+    encoding: Encoding
     design: Design
     evidence: Evidence
     shrinkage: Shrinkage
     rows: int
     passes: int  # over all rows
     revenue_error: Floats
-    origin: Log  # where contexts come from
+    summarised: Population | None = None  # a loaded model has this in place of its log
+    log: Log | None = None
+
+    def __repr__(self) -> str:
+        arms, outcomes = len(self.problem.arms), listing(self.problem.outcomes)
+        return f"<GroundTruth of {self.rows:,} rows: {arms:,} arms, outcomes {outcomes}>"
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -45,66 +64,102 @@ class GroundTruth(OutcomeModel):
     def weights(self) -> Floats:
         return self.design.arm_weights(self.posterior.mode)
 
-    def worlds(self, seed: int, columns: Sequence[str] = (), log: Log | None = None) -> "Worlds":
-        """What a simulation draws from. Its rows carry these `columns` of the log's source."""
-        most = min(POOL_ROWS, _POOL_CELLS // (len(self.problem.context_names) + 1))
-        origin = self.origin if log is None else log
-        pool = origin.sample(most, generator(seed, "contexts"), columns)
-        return Worlds(
-            self.problem,
-            self.design,
-            self.evidence,
-            self.shrinkage,
-            self.spread,
-            self.posterior.mode,
-            self.revenue_error,
-            pool,
+    @cached_property
+    def theta(self) -> Floats:
+        """Blocks by K by d, on the x that policies see. A shared theta omits arms' own effects."""
+        features = self.problem.features
+        scale = np.where(features.z_column > 0, features.context_scale, 1.0)
+        if not features.shared:
+            return self.weights / scale
+        return self.posterior.mode.common[None, :, -features.dimension :] / scale
+
+    @cached_property
+    def coefficients(self) -> pl.DataFrame:
+        """Arm, outcome, feature, coefficient and stderr: log odds per unit of the user's column."""
+        others = self._plausible_posteriors()
+        return coefficient_table(self.problem, self.encoding, self.design, self.posterior, others)
+
+    def _plausible_posteriors(self) -> Iterator[Posterior]:
+        levels = np.tile((np.arange(_SHRINKAGES) + 0.5) / _SHRINKAGES, (len(self.spread.total), 1))
+        for level in generator(0, "standard errors").permuted(levels, axis=1).T:
+            yield Posterior.of(self.evidence, self.shrinkage.at_quantile(self.spread, level).prior)
+
+    def predict(self, source: Any) -> pl.DataFrame:
+        """For a table or a file: row (from 0), arm, revenue, and p_<outcome> for each outcome.
+
+        Rows with the action column are predicted for that arm, and others for each eligible arm.
+        """
+        problem, parts = self.problem, []
+        for batch in pieces(problem, self.encoding.encode(source)):
+            row, arm = batch.row, batch.arm
+            if arm[0] >= 0:
+                chances = self.logged_probabilities(batch)
+            else:
+                offered = batch.offered(len(problem.arms))
+                place = np.nonzero(offered >= 0)
+                row, arm, chances = row[place[0]], offered[place], self.probabilities(batch)[place]
+            columns = {"row": row, "arm": arm, "revenue": chances @ problem.revenue}
+            columns |= {f"p_{name}": chances[:, k] for k, name in enumerate(problem.outcomes)}
+            parts.append(pl.DataFrame(columns))
+        table = pl.concat(parts)
+        return table.with_columns(arm=pl.Series(problem.arms).gather(table["arm"]))
+
+    def diagnose(self, seed: int = 0) -> "Diagnosis":
+        """Held-out log loss, calibration, missed structure and the papers' constants."""
+        from replay.model.diagnostics import diagnose  # it refits, and so imports this module
+
+        if self.log is None:
+            raise InputError(
+                "A loaded model has no rows to be checked on. Fit it to its log again."
+            )
+        return diagnose(self.log, self, seed)
+
+    @cached_property
+    def population(self) -> Population:
+        if self.log is None:
+            assert self.summarised is not None
+            return self.summarised
+        columns = [code.column for code in self.encoding.context] if self.log.encoding else []
+        sample = self.log.sample(self._pool_rows, generator(0, "population"), columns)
+        table = sample.table
+        if table is None:  # the log was built from arrays
+            table = pl.DataFrame(
+                dict(zip(self.problem.context_names, sample.context.T, strict=True))
+            )
+        return Population.of(self.encoding, sample, table)
+
+    @property
+    def world(self) -> World:
+        """The best guess taken as true, with generated contexts."""
+        return fitted_world(
+            self.problem, self.weights, partial(self.population.draw, self.encoding)
         )
 
+    def worlds(self, seed: int, columns: Sequence[str] = (), log: Log | None = None) -> Worlds:
+        """What a simulation draws from. Its rows carry these `columns` of the log's source."""
+        rng, log = generator(seed, "contexts"), self.log if log is None else log
+        if log is not None:
+            pool = log.sample(self._pool_rows, rng, columns)
+        elif missing := set(columns) - set(self.encoding.context_columns):
+            raise InputError(
+                f"A policy reads {listing(sorted(missing))} from the log, which a loaded model "
+                "does not have. Simulate on a fit to the log itself."
+            )
+        else:
+            pool = self.population.draw(self.encoding, self._pool_rows, rng)
+        fit = self.design, self.evidence, self.shrinkage, self.spread, self.posterior.mode
+        return Worlds(self.problem, *fit, self.revenue_error, pool)
 
-@dataclass(frozen=True, eq=False)
-class Worlds:
-    problem: Problem
-    design: Design
-    evidence: Evidence
-    shrinkage: Shrinkage
-    spread: Spread
-    mode: Weights
-    revenue_error: Floats
-    pool: Batch
+    @property
+    def _pool_rows(self) -> int:
+        return min(POOL_ROWS, _POOL_CELLS // (len(self.problem.context_names) + 1))
 
-    def draw(self, rng: np.random.Generator) -> World:
-        """How much arms differ, then the weights, the revenues and the mix of contexts."""
-        shrinkage = self.shrinkage.at_quantile(self.spread, rng.random(len(self.shrinkage.size)))
-        weights = Posterior.of(self.evidence, shrinkage.prior).draw(rng)
-        weights.common[:, 0] -= self._inflation(weights.plus(self.mode, -1))
-        revenue = rng.normal(self.problem.revenue, self.revenue_error)
-        problem = replace(self.problem, revenue=revenue.clip(*self.problem.reward_range))
-        weight = self.pool.weight
-        counts = rng.multinomial(len(weight), weight / weight.sum())
-        contexts = partial(_rows_from, self.pool, np.repeat(np.arange(len(weight)), counts))
-        return fitted_world(problem, self.design.arm_weights(weights), contexts)
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a zip of JSON, NumPy arrays and the coefficients. Only a model is replaced."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        parts |= {"summarised": self.population, "log": None}
+        write_archive(path, parts, self.coefficients)
 
-    def _inflation(self, change: Weights) -> Floats:
-        """How much scattering the logits raises each outcome's rate, as exp is convex.
-
-        A normal posterior does not know this, and its draws would promise more clicks than the
-        log has.
-        """
-        curvature, (others, d) = self.evidence.curvature, change.common.shape
-        odds = np.exp(self.shrinkage.mean[:, 0])
-        inflation = np.zeros(others)
-        for k, mask in enumerate(np.eye(others)[:, :, None]):
-            part = Weights(change.common * mask, change.own * mask)
-            pushed, total = curvature.times(part), curvature.common[k * d, k * d]
-            inflation[k] = part.dot(pushed) / total - (pushed.common[k, 0] / total) ** 2
-        return inflation * (0.5 - odds / (1 + odds.sum()))
-
-
-def fitted_world(problem: Problem, weights: Floats, contexts: Contexts) -> World:
-    features = per_arm_features(len(problem.arms), len(problem.context_names))
-    return World(problem, weights, contexts, features)
-
-
-def _rows_from(pool: Batch, members: Integers, rows: int, rng: np.random.Generator) -> Batch:
-    return pool.take(members[rng.integers(len(members), size=rows)])
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "GroundTruth":
+        return read_archive(path, cls)

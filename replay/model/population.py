@@ -1,0 +1,166 @@
+"""Who comes, and what is on offer, summarised so that a saved model needs no rows of its log.
+
+Each column is cut into a few bins, and depends on the one other column that says most about it (a
+Chow-Liu tree). Only weighted counts of pairs of bins are kept.
+"""
+
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from replay.arrays import Floats, Integers
+from replay.log.batch import Batch
+from replay.log.encoding import MISSING, OTHER, ColumnCode, Encoding, encode_columns
+from replay.model.world import offers
+
+BINS = 32
+OTHER_LEVEL = "(other)"
+_MOST_JOINT_BINS = 2 * BINS  # a variable with more is taken as independent of the rest
+_NEIGHBOURS = 64  # bounds the pairs tried among thousands of columns
+_MOST_CANDIDATES = 1 << 20
+
+
+class Variable(BaseModel):
+    """A category, a number, an element of a list, or the set of candidates."""
+
+    values: list[str | None] | list[float | None] | list[list[int]]  # per bin; a number's mean
+    reach: list[float] = []  # a number is uniform within this of its bin's mean
+    parent: int | None = None
+    counts: list[list[float]] = []  # the parent's bins by this one's
+
+
+class Population(BaseModel):
+    variables: list[Variable]  # in the order of the encoding's columns, then the candidates
+    order: list[int]  # parents come first
+
+    @staticmethod
+    def of(encoding: Encoding, sample: Batch, table: pl.DataFrame) -> "Population":
+        """`table` holds the sample's context and position columns."""
+        binned = [each for code in _used(encoding) for each in _bins(code, table[code.column])]
+        if sample.candidates.shape[1]:
+            binned.append(_candidate_sets(sample.candidates))
+        variables, bins = [each[0] for each in binned], [each[1] for each in binned]
+        weight = sample.weight / sample.weight.mean()
+        return Population(variables=variables, order=_grow_tree(variables, bins, weight))
+
+    def draw(self, encoding: Encoding, rows: int, rng: np.random.Generator) -> Batch:
+        """Generated rows, with the user's columns as their table."""
+        bins: dict[int | None, Integers] = {None: np.zeros(rows, np.intp)}
+        for i in self.order:
+            counts, parent = np.array(self.variables[i].counts), bins[self.variables[i].parent]
+            edges = counts.cumsum(axis=1)
+            # Row r of the table fills the stretch from r to r + 1, so that one search serves all.
+            edges = edges / edges[:, -1:] + np.arange(len(edges))[:, None]
+            place = np.searchsorted(edges.ravel(), parent + rng.random(rows), side="right")
+            bins[i] = (place - parent * counts.shape[1]).clip(max=counts.shape[1] - 1)
+        drawn = iter((variable, bins[i]) for i, variable in enumerate(self.variables))
+        table = pl.DataFrame(
+            [
+                _column(code, [next(drawn) for _ in range(code.length)], rng)
+                for code in _used(encoding)
+            ]
+        )
+        context = encode_columns(encoding.context, table) if table.width else np.zeros((rows, 0))
+        candidates = next((np.array(sets.values)[place] for sets, place in drawn), context[:, :0])
+        return offers(context, candidates=candidates, table=table if table.width else None)
+
+
+def _used(encoding: Encoding) -> list[ColumnCode]:
+    return [code for code in encoding.context if code.features]
+
+
+def _bins(code: ColumnCode, column: pl.Series) -> list[tuple[Variable, Integers]]:
+    read = code.read(column)
+    if code.kind == "category":
+        seen, bins = np.unique(read, return_inverse=True)
+        names = {**dict(enumerate(code.levels)), OTHER: OTHER_LEVEL, MISSING: None}
+        return [(Variable(values=[names[place] for place in seen]), bins)]
+    read = read.copy()
+    for feature in code.features:
+        if feature.kind == "number":  # far tails are clipped, as the model saw them
+            read[feature.element] = code.value(feature, read)
+    return [_number_bins(element) for element in read]
+
+
+def _number_bins(numbers: Floats) -> tuple[Variable, Integers]:
+    known = np.isfinite(numbers)
+    edges = np.unique(numbers[known])
+    if len(edges) > BINS:
+        cuts = np.quantile(numbers[known], np.arange(BINS) / BINS, method="lower")
+        cuts, repeats = np.unique(cuts, return_counts=True)
+        # A value that fills a bin by itself, such as a spend of 0, is kept apart.
+        edges = np.union1d(cuts, np.nextafter(cuts[repeats > 1], np.inf))
+    place = np.where(known, np.searchsorted(edges, numbers, side="right"), 0)
+    bins = np.unique(place, return_inverse=True)[1]
+    groups = [numbers[bins == i] for i in range(bins.max() + 1)]
+    values: list[float | None] = []
+    reach = []
+    for group in groups:
+        spread = np.isfinite(group[0]) and np.ptp(group) > 0
+        centre = float(group.mean() if spread else group[0])
+        values.append(centre if np.isfinite(centre) else None)
+        room = min(centre - group.min(), group.max() - centre) if spread else 0.0
+        reach.append(min(float(np.sqrt(3) * group.std()), room) if spread else 0.0)
+    return Variable(values=values, reach=reach), bins
+
+
+def _candidate_sets(candidates: Integers) -> tuple[Variable, Integers]:
+    kept = candidates[: _MOST_CANDIDATES // candidates.shape[1]]
+    sets, bins = np.unique(np.sort(kept)[:, ::-1], axis=0, return_inverse=True)
+    return Variable(values=sets.tolist()), bins.ravel()
+
+
+def _grow_tree(variables: list[Variable], bins: list[Integers], weight: Floats) -> list[int]:
+    """Prim's algorithm on the gain in log-likelihood, less Akaike's penalty. Returns its order."""
+
+    def joint(parent: int | None, child: int) -> Floats:
+        width, own = len(variables[child].values), bins[child]
+        if parent is None:
+            return np.bincount(own, weight[: len(own)], width)[None].astype(np.float64)
+        cells = len(variables[parent].values) * width
+        counts = np.bincount(bins[parent] * width + own, weight, cells)
+        return counts.reshape(-1, width).astype(np.float64)
+
+    def gain(counts: Floats) -> float:
+        apart = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        seen = counts > 0
+        freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+        return float(counts[seen] @ np.log(counts[seen] / apart[seen])) - freedom
+
+    joinable = [
+        len(variable.values) <= _MOST_JOINT_BINS and len(own) == len(weight)
+        for variable, own in zip(variables, bins, strict=True)
+    ]
+    waiting, order = dict.fromkeys(range(len(variables)), 0.0), []
+    while waiting:
+        added = max(waiting, key=waiting.__getitem__)
+        del waiting[added]
+        order.append(added)
+        variables[added].counts = joint(variables[added].parent, added).tolist()
+        for other in waiting:
+            if joinable[added] and joinable[other] and abs(other - added) <= _NEIGHBOURS:
+                found = gain(joint(added, other))
+                if found > waiting[other]:
+                    waiting[other], variables[other].parent = found, added
+    return order
+
+
+def _column(
+    code: ColumnCode, parts: list[tuple[Variable, Integers]], rng: np.random.Generator
+) -> pl.Series:
+    if code.kind == "category":
+        return pl.Series(code.column, parts[0][0].values, pl.String).gather(parts[0][1])
+    numbers: Any = [
+        np.array(variable.values, float)[bins]
+        + np.array(variable.reach)[bins] * rng.uniform(-1, 1, len(bins))
+        for variable, bins in parts
+    ]
+    if code.kind == "list":
+        return pl.Series(code.column, np.column_stack(numbers)).arr.to_list()
+    column = pl.Series(code.column, numbers[0], nan_to_null=True)
+    if code.kind == "time":
+        return (column * 1e6).cast(pl.Int64).cast(pl.Datetime("us", UTC))
+    return column

@@ -1,0 +1,64 @@
+"""The worlds that a fit leaves possible, for a simulation to draw from."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.log.batch import Batch
+from replay.log.features import per_arm_features
+from replay.log.problem import Problem
+from replay.model.design import Design
+from replay.model.likelihood import Weights
+from replay.model.posterior import Evidence, Posterior
+from replay.model.shrinkage import Shrinkage, Spread
+from replay.model.world import Contexts, World
+
+
+@dataclass(frozen=True, eq=False)
+class Worlds:
+    problem: Problem
+    design: Design
+    evidence: Evidence
+    shrinkage: Shrinkage
+    spread: Spread
+    mode: Weights
+    revenue_error: Floats
+    pool: Batch
+
+    def draw(self, rng: np.random.Generator) -> World:
+        """How much arms differ, then the weights, the revenues and the mix of contexts."""
+        shrinkage = self.shrinkage.at_quantile(self.spread, rng.random(len(self.shrinkage.size)))
+        weights = Posterior.of(self.evidence, shrinkage.prior).draw(rng)
+        weights.common[:, 0] -= self._inflation(weights.plus(self.mode, -1))
+        revenue = rng.normal(self.problem.revenue, self.revenue_error)
+        problem = replace(self.problem, revenue=revenue.clip(*self.problem.reward_range))
+        weight = self.pool.weight
+        counts = rng.multinomial(len(weight), weight / weight.sum())
+        contexts = partial(_rows_from, self.pool, np.repeat(np.arange(len(weight)), counts))
+        return fitted_world(problem, self.design.arm_weights(weights), contexts)
+
+    def _inflation(self, change: Weights) -> Floats:
+        """How much scattering the logits raises each outcome's rate, as exp is convex.
+
+        A normal posterior does not know this, and its draws would promise more clicks than the
+        log has.
+        """
+        curvature, (others, d) = self.evidence.curvature, change.common.shape
+        odds = np.exp(self.shrinkage.mean[:, 0])
+        inflation = np.zeros(others)
+        for k, mask in enumerate(np.eye(others)[:, :, None]):
+            part = Weights(change.common * mask, change.own * mask)
+            pushed, total = curvature.times(part), curvature.common[k * d, k * d]
+            inflation[k] = part.dot(pushed) / total - (pushed.common[k, 0] / total) ** 2
+        return inflation * (0.5 - odds / (1 + odds.sum()))
+
+
+def fitted_world(problem: Problem, weights: Floats, contexts: Contexts) -> World:
+    features = per_arm_features(len(problem.arms), len(problem.context_names))
+    return World(problem, weights, contexts, features)
+
+
+def _rows_from(pool: Batch, members: Integers, rows: int, rng: np.random.Generator) -> Batch:
+    return pool.take(members[rng.integers(len(members), size=rows)])
