@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from replay.arrays import Floats
+from replay.checks import Check
 from replay.errors import InputError
 from replay.log import values
 from replay.log.arms import read_arm_features, settle_arms
+from replay.log.audit.assignment import fitted_checks, stated_checks
+from replay.log.audit.leaks import leak_checks
+from replay.log.audit.notes import notes
 from replay.log.context import category_code, choose_codes
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
@@ -18,9 +22,10 @@ from replay.log.log import Log
 from replay.log.outcomes import checked_revenue, settle_outcomes
 from replay.log.plan import FileRows, Plan
 from replay.log.problem import Problem
-from replay.log.propensity import FixedSplit
+from replay.log.propensity import FixedSplit, fit_logging
 from replay.log.rows import Rows
 from replay.log.settings import PROPENSITY_CHOICES, LogSettings
+from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import Table, find_column
 from replay.log.survey import Survey, survey_log
@@ -29,11 +34,14 @@ from replay.log.survey import Survey, survey_log
 def read_log(source: Any = None, *, revenue: Mapping[Any, float] | None = None, **keys: Any) -> Log:
     """Read, validate and encode a log.
 
-    `source` is a path (a file, a glob or a folder), or a polars, pandas or Arrow table. `keys` are
-    those of a study file's [log] table, and `arm_features` may be a table too.
+    `source` is a path (a file, a glob or a folder), a polars, pandas or Arrow table, or an obp
+    feedback dictionary. `keys` are those of a study file's [log] table, and `arm_features` may be
+    a table too.
     """
     if isinstance(source, str | Path):
         keys["path"], source = source, None
+    elif is_feedback(source):
+        source, keys = from_feedback(source, keys)
     arm_table = None
     if not isinstance(keys.get("arm_features"), str | Path | None):
         arm_table = keys.pop("arm_features")
@@ -92,7 +100,17 @@ def _read(
         plan = replace(plan, logging=FixedSplit(np.full(len(arms), 1 / len(arms))))
     elif settings.propensity == "by-arm":
         plan = replace(plan, logging=FixedSplit(shown / shown.sum()))
+    elif settings.propensity == "estimate":
+        plan = replace(plan, logging=fit_logging(sample, len(arms)))
     rows = plan.encode(table, may_spill=from_files)
+    leaks = leak_checks(plan, sample)
+    checks = [*notes(plan), *leaks.values()]
+    if encoding.context_columns and not leaks:
+        checks.append(Check("leak", "pass", "No context column gives the outcome away."))
+    if settings.propensity == "estimate":
+        checks += fitted_checks(plan, sample)
+    elif plan.logging:
+        checks += stated_checks(plan, rows.batches(), sample, leaks)
 
     width = len(encoding.features)
     typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))
@@ -119,6 +137,7 @@ def _read(
         propensity_kind=kind,
         positions=tuple(encoding.positions),
         timed=bool(settings.time),
+        checks=tuple(checks),
         encoding=encoding,
     )
 

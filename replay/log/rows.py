@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from replay.arrays import Flags, Integers
+from replay.arrays import Flags, Floats, Integers
+from replay.compiled import entry
 from replay.errors import InputError
 from replay.log import limits
 from replay.log.batch import ARRAYS, Batch
@@ -65,14 +66,24 @@ def permuted(
     varying: dict[str, Any], constant: dict[str, Any], rows: int, rng: np.random.Generator
 ) -> Iterator[Batch]:
     """Batches in a random order. Constant fields come ready made, and `row` may be left out."""
-    order = rng.permutation(rows)
+    order = np.arange(rows, dtype=np.uint32)
     for start in range(0, rows, limits.BATCH_ROWS):
-        places = order[start : start + limits.BATCH_ROWS]
+        places = np.empty(min(limits.BATCH_ROWS, rows - start), np.int64)
+        _draw(order[start:], rng.random(len(places)), places)
         fields = {name: array[: len(places)] for name, array in constant.items()}
         # Any mode but the default skips a bounds check and a copy.
         fields |= {name: array.take(places, axis=0, mode="wrap") for name, array in varying.items()}
         fields.setdefault("row", places)
         yield Batch(**fields)
+
+
+@entry
+def _draw(left: Integers, uniform: Floats, places: Integers) -> None:
+    """Steps of a Fisher-Yates shuffle, at a fraction of the cost of NumPy's general one."""
+    for i in range(len(places)):
+        j = i + np.int64(uniform[i] * (len(left) - i))
+        places[i] = left[j]
+        left[j] = left[i]
 
 
 def no_context() -> dict[str, Any]:

@@ -159,8 +159,7 @@ class _Surveyor:
         survey.rows += frame.height
 
     def _ids(self, column: pl.Series, needed: str) -> tuple[list[str], Integers]:
-        found = [each for each in values.distinct_ids(column) if each is not None]
-        place = values.indices(column, found)
+        found, place = values.factorised(column)
         self.faults.add(column, place < 0, needed)
         return found, place
 
@@ -177,9 +176,10 @@ class _Surveyor:
                     f"Column '{column.name}' lists {survey.slots:,} arms in one row, and the limit "
                     f"is {limits.MOST_CANDIDATES:,}. Group the arms with a query."
                 )
-            survey.arm_weight.update({arm: 0 for arm in values.distinct_ids(items) if arm})
+            offered, offer = values.factorised(items)
+            survey.arm_weight.update(dict.fromkeys(offered, 0))
             owner = np.repeat(np.arange(frame.height), sizes)
-            shown = owner[values.indices(items, found) == place[owner]]
+            shown = owner[offer == values.indices(frame[settings.action], offered)[owner]]
             absent = np.bincount(shown, minlength=frame.height) == 0
             self.faults.add(column, absent, "a list that includes the arm shown")
         if len(survey.arm_weight) > limits.MOST_ARMS:
@@ -195,14 +195,13 @@ class _Surveyor:
             survey.reward_range = min(low, float(reward.min())), max(high, float(reward.max()))
         if isinstance(settings.outcome, str):
             column = frame[settings.outcome]
-            found = [each for each in values.distinct_ids(column, values.labels) if each]
+            found, place = values.factorised(column, values.labels)
             if len({*found, *survey.outcome_weight}) > limits.MOST_OUTCOMES:
                 raise InputError(
                     f"Column '{column.name}' has more than {limits.MOST_OUTCOMES} values, such as "
                     f"{listing(sorted(found)[:3])}, and that is the limit for outcomes. If it is "
                     "an amount, name it as the reward instead."
                 )
-            place = values.indices(column, found, values.labels)
             advice = "Give rows with no reaction a label too, such as 'none'."
             self.faults.add(column, place < 0, "an outcome", advice)
         elif settings.outcome:

@@ -1,7 +1,7 @@
 """Raw columns as ids, labels, numbers and lists. A value that cannot be read becomes null."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -11,30 +11,49 @@ from replay.errors import InputError
 
 TRUE_WORDS = ("1", "true", "yes", "t", "y")
 FALSE_WORDS = ("0", "false", "no", "f", "n")
+_HASHABLE = (pl.String, pl.Binary, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32)
+
+Reader = Callable[[pl.Series], pl.Series]
 
 
 def arm_ids(column: pl.Series) -> pl.Series:
     """A column as the text that names arms: 7, 7.0 and ' 7 ' are all '7', and '007' stays."""
-    kind = column.dtype
-    if kind.is_nested() or kind == pl.Object:
-        raise wrong_type(column, "one id or label per row")
-    if kind.is_integer():
+    if column.dtype.is_integer():
         return column.cast(pl.String)
-    if kind.is_float():
-        column = column.fill_nan(None)
-    if kind == pl.Binary:
-        column = column.cast(pl.String, strict=False).fill_null(column.bin.encode("hex"))
-    if kind == pl.Duration:
-        column = column.dt.to_string()
-    text = column.cast(pl.String)
-    if kind.is_numeric():
-        return text.str.replace(r"\.0+$", "")
-    return text.str.strip_chars().str.normalize("NFC").replace("", None)
+    return _evaluated(column, _id(column))
 
 
 def labels(column: pl.Series) -> pl.Series:
     """Ids that ignore letter case, for outcomes and the levels of a category."""
-    return arm_ids(column).str.to_lowercase().str.replace(r"^(-?\d+)[.,]0{1,2}$", "${1}")
+    folded = _id(column).str.to_lowercase()
+    return _evaluated(column, folded.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", "${1}"))
+
+
+def _id(column: pl.Series) -> pl.Expr:
+    kind, value = column.dtype, pl.first()
+    if kind.is_nested() or kind == pl.Object:
+        raise wrong_type(column, "one id or label per row")
+    if kind.is_numeric():
+        value = value.fill_nan(None) if kind.is_float() else value
+        return value.cast(pl.String).str.replace(r"\.0+$", "")
+    if kind == pl.Binary:
+        value = pl.lit(pl.Series([_decoded(each) for each in column], dtype=pl.String))
+    elif kind == pl.Duration:
+        value = value.dt.to_string()
+    text = value.cast(pl.String).str.strip_chars().str.normalize("NFC")
+    return pl.when(text != "").then(text)
+
+
+def _decoded(value: bytes | None) -> str | None:
+    """Text that was stored as bytes, or else the bytes in hexadecimal."""
+    if value is None:
+        return None
+    text = value.decode(errors="replace")
+    return text if text.isprintable() and "\ufffd" not in text else value.hex()
+
+
+def _evaluated(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    return column.to_frame().select(expression.alias(column.name)).to_series()
 
 
 def label(text: object) -> str:
@@ -51,37 +70,24 @@ def in_canonical_order(ids: Iterable[str]) -> list[str]:
     return sorted(ids, key=key)
 
 
+def factorised(column: pl.Series, read: Reader = arm_ids) -> tuple[list[str], Integers]:
+    """The distinct ids, and each value's place among them, or -1 where it is missing."""
+    if column.dtype not in _HASHABLE:
+        column = arm_ids(column)
+    coded = column.rechunk().to_arrow().dictionary_encode(null_encoding="encode")
+    ids = read(pl.Series(column.name, coded.dictionary, column.dtype)).to_list()
+    place = {id_: i for i, id_ in enumerate(dict.fromkeys(each for each in ids if each))}
+    places = np.array([place.get(each, -1) for each in ids], np.int32)
+    return list(place), places.take(coded.indices.to_numpy())
+
+
 def indices(
-    column: pl.Series,
-    known: Sequence[str] | pl.Series,
-    read: Callable[[pl.Series], pl.Series] = arm_ids,
-    missing: int = -1,
+    column: pl.Series, known: Iterable[str], read: Reader = arm_ids, missing: int = -1
 ) -> Integers:
     """Each value's place among the known ids, or -1."""
-    if not _hashes_quickly(column):
-        column = arm_ids(column)
-    distinct = column.unique().drop_nulls()
-    if distinct.is_empty():
-        return np.full(len(column), missing, np.int32)
-    ids = read(distinct)
-    places = ids.replace_strict(
-        pl.Series(known, dtype=pl.String),
-        pl.Series(np.arange(len(known))),
-        default=-1,
-        return_dtype=pl.Int32,
-    ).set(ids.is_null(), missing)
-    found = column.replace_strict(distinct, places, default=missing, return_dtype=pl.Int32)
-    return found.to_numpy(writable=True)
-
-
-def distinct_ids(
-    column: pl.Series, read: Callable[[pl.Series], pl.Series] = arm_ids
-) -> list[str | None]:
-    return read(column.unique() if _hashes_quickly(column) else column).unique().to_list()
-
-
-def _hashes_quickly(column: pl.Series) -> bool:
-    return column.dtype.is_integer() or column.dtype == pl.String
+    ids, places = factorised(column, read)
+    place = {id_: index for index, id_ in enumerate(known)}
+    return np.array([*(place.get(each, -1) for each in ids), missing], np.int32).take(places)
 
 
 def flags(column: pl.Series) -> Integers:

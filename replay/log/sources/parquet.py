@@ -15,6 +15,7 @@ from replay.log.sources.table import Table, common_schema, reading
 class ParquetTable(Table):
     def __init__(self, name: str, files: list[File]) -> None:
         self.name, self._files, self._partitions = name, files, partition_columns(files)
+        self._kept: dict[tuple[str, ...], list[pl.DataFrame]] = {}
         self._schemas = []
         for file in files:
             with _opened(file) as parquet:
@@ -23,6 +24,19 @@ class ParquetTable(Table):
         self.columns = list(dict.fromkeys(names))
 
     def pieces(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """A log is read twice running, so a small one is kept from the first pass to the second."""
+        kept = self._kept.pop(tuple(columns), None)
+        if kept:
+            yield from kept
+            return
+        kept, size = [], 0.0
+        for piece in self._read(columns):
+            size += piece.estimated_size()
+            kept = [*kept, piece] if size <= limits.HELD_BYTES / 2 else []
+            yield piece
+        self._kept = {tuple(columns): kept}
+
+    def _read(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         schemas = [
             pl.Schema({name: kinds[name] for name in columns if name in kinds})
             for kinds in ({**self._partitions.schema, **schema} for schema in self._schemas)

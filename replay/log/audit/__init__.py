@@ -1,0 +1,1 @@
+"""Tests what the user said about a log against the log itself."""

@@ -1,0 +1,163 @@
+"""Tests a stated or fitted logging policy against the arms that were shown."""
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from replay.arrays import Floats, Integers
+from replay.checks import Check
+from replay.errors import InputError
+from replay.log import times
+from replay.log.audit.bins import column_bins, number_bins
+from replay.log.batch import Batch
+from replay.log.plan import Plan
+
+ERROR_RATE = 1e-6  # of each test, on a log that is as stated
+TOLERANCE = 0.02  # the typical relative gap between rows shown and expected
+FITTED_TOLERANCE = 0.1
+_CUTS = np.arange(1, 6) / 6
+_MOST_CELLS = 4_000_000  # rows times slots
+
+
+@dataclass(frozen=True)
+class _Gap:
+    """How far the counts are from those expected, beyond chance."""
+
+    size: float
+    arm: int  # the one that is furthest off
+    shown: float
+    expected: float
+
+
+def stated_checks(
+    plan: Plan, batches: Iterable[Batch], sample: Batch, leaks: Container[str]
+) -> list[Check]:
+    """For 'uniform' and 'by-arm'. A plain contradiction is an InputError."""
+    word, arms = plan.settings.propensity, plan.encoding.arms
+    findings = []
+    if word == "uniform":
+        counts = sum(_counts(plan, batch, np.zeros(len(batch), np.intp)) for batch in batches)
+        if gap := _gap(np.asarray(counts)):
+            what = (
+                f"arm '{arms[gap.arm]}' has {gap.shown:,.0f} rows, where {gap.expected:,.0f} "
+                "are expected"
+            )
+            others = (
+                "" if plan.slots else " 'by-arm' for a fixed split, the candidates if they vary,"
+            )
+            findings.append((gap.size, what, others))
+    for column, gap in _dependences(plan, sample):
+        if column not in leaks:  # what follows from the arm is bound to depend on it
+            findings.append((gap.size, f"the arm shown depends on '{column}'", ""))
+    for size, what, others in findings:
+        if size > TOLERANCE:
+            raise InputError(
+                f"The log contradicts propensity '{word}': {what}. Give the column of logged "
+                f"probabilities,{others} or 'estimate' to fit them from the context."
+            )
+    if findings:
+        size, what, _ = max(findings)
+        message = f"The log is not quite '{word}': {what}. Scores may be off by about {size:.1%}."
+        return [Check("logging policy", "warn", message, value=size)]
+    return [Check("logging policy", "pass", f"The arms shown agree with propensity '{word}'.")]
+
+
+def fitted_checks(plan: Plan, sample: Batch) -> list[Check]:
+    message = (
+        "The propensities were estimated from the context, not logged. Every score assumes that "
+        "the logging policy used nothing else, and no interval allows for error in that estimate."
+    )
+    checks = [Check("estimated propensities", "warn", message)]
+    if misses := [(gap.size, column) for column, gap in _dependences(plan, sample)]:
+        size, column = max(misses)
+        message = (
+            f"The estimated propensities miss how the arm depends on '{column}', by about "
+            f"{size:.0%}. Add what the logging policy used to the context, cut into bands if its "
+            "effect is not smooth, or log the propensities."
+        )
+        grave = size > FITTED_TOLERANCE
+        checks.append(Check("logging policy", "fail" if grave else "warn", message, value=size))
+    return [*checks, _overlap(plan, sample.take(_affordable(plan, sample)))]
+
+
+def _overlap(plan: Plan, sample: Batch) -> Check:
+    """An arm that the context nearly rules out was not tried there, whatever its fitted chance."""
+    assert plan.logging
+    offered = sample.offered(len(plan.encoding.arms))
+    chance, arm = plan.logging.probabilities(sample)[offered >= 0], offered[offered >= 0]
+    usual = np.bincount(arm, chance)[arm] / np.bincount(arm)[arm]
+    share = float(np.mean(chance < 0.02 * usual))
+    message = (
+        f"In {share:.1%} of the cases where an arm was eligible, the context all but ruled it out "
+        "(under a fiftieth of its usual chance)."
+    )
+    if share <= 0.01:
+        return Check("estimated overlap", "pass", message, value=share)
+    message += " The log cannot say how it would have done there."
+    return Check("estimated overlap", "fail" if share > 0.05 else "warn", message, value=share)
+
+
+def _affordable(plan: Plan, sample: Batch) -> Integers:
+    fitted = plan.settings.propensity == "estimate"
+    slots = len(plan.encoding.arms) if fitted else max(1, plan.slots)
+    return np.random.default_rng(1).permutation(len(sample))[: _MOST_CELLS // slots]
+
+
+def _dependences(plan: Plan, sample: Batch) -> Iterator[tuple[str, _Gap]]:
+    assert plan.logging
+    sample = sample.take(np.sort(_affordable(plan, sample)))
+    assert sample.table is not None
+    binnings = [
+        (code.column, bins)
+        for code in plan.encoding.context
+        for bins in column_bins(code, sample.table[code.column], _CUTS)
+    ]
+    if time := plan.settings.time:
+        seconds = times.seconds(sample.table[time], plan.day_first)
+        binnings.append((time, number_bins(seconds, np.arange(1, 12) / 12)))
+    chances = plan.logging.probabilities(sample)
+    for column, bins in binnings:
+        if gap := _gap(_counts(plan, sample, bins, chances)):
+            yield column, gap
+
+
+def _counts(plan: Plan, batch: Batch, bins: Integers, chances: Floats | None = None) -> Floats:
+    """[shown, expected] by [weight, squared weight] by bin by arm."""
+    assert plan.logging
+    chances = plan.logging.probabilities(batch) if chances is None else chances
+    arms = len(plan.encoding.arms)
+    counts = np.zeros((2, 2, bins.max() + 1, arms))
+    size = counts[0, 0].size
+    for power, weight in enumerate((batch.weight, batch.weight**2)):
+        counts[0, power].flat = np.bincount(bins * arms + batch.arm, weight, size)
+        if len(chances) < len(batch):
+            counts[1, power] = np.outer(np.bincount(bins, weight), chances)
+        else:
+            cells = bins[:, None] * arms + batch.offered(arms).clip(0)
+            amounts = chances * weight[:, None]
+            counts[1, power].flat = np.bincount(cells.ravel(), amounts.ravel(), size)
+    return counts
+
+
+def _gap(counts: Floats) -> _Gap | None:
+    """A chi-squared test, on the safe side, that pools arms until cells expect about 20 rows."""
+    _, _, bins, arms = counts.shape
+    rows = counts[1, 0].sum() ** 2 / counts[1, 1].sum()
+    groups = int(np.clip(rows / bins / 20, min(2, arms), arms))
+    pooled = np.add.reduceat(counts, np.arange(groups) * arms // groups, axis=3)
+    shown, expected, variance = pooled[0, 0], pooled[1, 0], pooled[:, 1].max(axis=0)
+    used = variance > 0
+    terms = (shown - expected)[used] ** 2 / variance[used]
+    # Cells that expect next to nothing add next to nothing, unless they hold rows.
+    freedom = np.minimum(1, pooled[1, 1] / (counts[1, 1].sum() / counts[1, 0].sum()) ** 2).sum()
+    if chdtrc(max(1, freedom), terms.sum()) > ERROR_RATE:
+        return None
+    size = np.sqrt((terms.sum() - freedom) / rows)
+    # One arm far off matters to the policy that picks it, however many others are right.
+    clear = terms > 30
+    worst = (np.abs(shown - expected) / np.maximum(shown, expected).clip(1e-300))[used][clear]
+    by_arm = counts[:, 0].sum(axis=1)
+    arm = int(np.abs(by_arm[0] - by_arm[1]).argmax())
+    return _Gap(float(max(size, worst.max(initial=0) / 2)), arm, *by_arm[:, arm])

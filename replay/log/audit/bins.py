@@ -1,0 +1,31 @@
+"""Cuts a column's values into groups, to tabulate against the arm or the outcome."""
+
+import numpy as np
+import polars as pl
+
+from replay.arrays import Floats, Integers
+from replay.log.encoding import MISSING, ColumnCode
+
+_MOST_ELEMENTS = 16  # of an embedding
+
+
+def number_bins(numbers: Floats, cuts: Floats) -> Integers:
+    """Bins between these quantiles. A value common enough to span two has a bin to itself."""
+    missing = np.isnan(numbers)
+    ordered = np.sort(numbers[~missing])
+    edges = ordered[(cuts * len(ordered)).astype(int)] if len(ordered) else ordered
+    edges, repeats = np.unique(edges, return_counts=True)
+    bins = np.zeros(len(numbers), np.uint8)
+    for edge, repeated in zip(edges, repeats > 1, strict=True):  # quicker than a binary search
+        bins += numbers > edge
+        if repeated:
+            bins += numbers >= edge
+    return np.where(missing, bins.max() + 1, bins).astype(np.intp)
+
+
+def column_bins(code: ColumnCode, column: pl.Series, cuts: Floats) -> list[Integers]:
+    """A binning per element of a list; otherwise one."""
+    read = code.read(column)
+    if code.kind == "category":
+        return [read - MISSING]
+    return [number_bins(element, cuts) for element in read[:_MOST_ELEMENTS]]

@@ -1,0 +1,27 @@
+"""What a reader of the scores should know about how the log was taken."""
+
+from collections.abc import Iterator
+
+from replay.checks import Check
+from replay.errors import listing
+from replay.log.plan import Plan
+
+
+def notes(plan: Plan) -> Iterator[Check]:
+    encoding = plan.encoding
+    if len(encoding.positions) > 1:
+        yield Check(
+            "position",
+            "warn",
+            f"Each of the {len(encoding.positions)} positions counts as a decision of its own. "
+            "That assumes that a user's reaction in one slot does not depend on what the others "
+            "show, and it lets a policy put the same arm in several.",
+        )
+    idle = [c.column for c in encoding.context if not c.features and c.column != encoding.position]
+    if idle:
+        yield Check(
+            "unused context",
+            "warn",
+            f"No policy can use {listing(idle)}: such a column is constant, or an id whose every "
+            "value is rare.",
+        )
