@@ -11,16 +11,15 @@ import numpy as np
 from numpy.random import Generator
 
 from replay.arrays import Floats
-from replay.compiled import inline_kernel
-from replay.errors import InputError
+from replay.compiled import inline_kernel, spliced
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.feasible import Projection, make_feasible, projection_for
 from replay.policies.parts.likelihood import fill_logits
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
-from replay.policies.parts.premises import CurvatureSource, Premises
-from replay.policies.parts.radius import Radius, radius_at
+from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
+from replay.policies.parts.radius import Radius, radius_at, steady_radius
 from replay.policies.parts.refit import (
     ROUNDS,
     Fit,
@@ -51,7 +50,7 @@ class State(NamedTuple):
     fit: Fit
     projection: Projection | None
     radius: Radius
-    factor_per_noise: float  # NaN with the paper's constants
+    factor_per_noise: float  # NaN if the factor is fixed
 
 
 def start(
@@ -64,13 +63,13 @@ def start(
     exploration: NonNegative = 1.0,
     curvature: CurvatureSource = "bound",
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, curvature)
     if not premises.paper:
-        return practical_state(premises, practical_radius(premises), exploration, curvature)
-    kappa, largest = premises.curvature(curvature)
-    ridge = paper_ridge(premises)
-    factor = 2 * premises.revenue_norm * largest * np.sqrt(kappa * (1 + 2 * premises.reach))
-    return state_with(premises, ridge, kappa * ridge, paper_radius(premises), exploration * factor)
+        return practical_state(premises, steady_radius(horizon, delta))
+    (kappa, largest), ridge = premises.curvature, paper_ridge(premises)
+    bound = premises.given.logit_bound
+    factor = 2 * premises.revenue_norm * largest * np.sqrt(kappa * (1 + 2 * bound))
+    return state_with(premises, ridge, kappa * ridge, paper_radius(premises), factor)
 
 
 def paper_ridge(premises: Premises) -> float:
@@ -82,27 +81,15 @@ def paper_radius(premises: Premises) -> Radius:
     """beta_t of Theorem 1."""
     outcomes, d, ridge = premises.outcomes, premises.d, paper_ridge(premises)
     slope = outcomes**1.5 * d / np.sqrt(ridge)
-    base = 2 * slope * np.log(2 / premises.block_delta) + np.sqrt(ridge / outcomes) / 2
-    return Radius(base + np.sqrt(ridge) * premises.reach, slope, scale=d * ridge)
+    base = 2 * slope * np.log(2 / premises.given.delta) + np.sqrt(ridge / outcomes) / 2
+    return Radius(base + np.sqrt(ridge) * premises.given.logit_bound, slope, scale=d * ridge)
 
 
-def practical_radius(premises: Premises) -> Radius:
-    """A number of standard errors that, like beta_t, is set by the horizon."""
-    return Radius(0.4 * np.sqrt(np.log(premises.horizon / premises.delta)))
-
-
-def practical_state(
-    premises: Premises,
-    radius: Radius,
-    exploration: float,
-    curvature: CurvatureSource = "bound",
-    in_gram_norm: bool = False,
-) -> State:
-    """The observed noise takes the place of R, L and kappa, and the ridge is a weak prior."""
-    if curvature != "bound":
-        raise InputError("curvature sets kappa and L, which only constants=paper uses. Add that.")
-    ridge = premises.practical_ridge / premises.ridge_unit
-    return state_with(premises, ridge, ridge, radius, exploration, in_gram_norm)
+def practical_state(premises: Premises, radius: Radius, in_gram_norm: bool = False) -> State:
+    """Revenue's observed deviation takes the place of R, L and kappa."""
+    state = state_with(premises, PRACTICAL_RIDGE, PRACTICAL_RIDGE, radius, 1.0, in_gram_norm)
+    state.bounds.factor[0] *= revenue_deviation(state.fit.pooled, state.bounds.revenue)
+    return state._replace(factor_per_noise=float(premises.exploration))
 
 
 def state_with(
@@ -121,12 +108,11 @@ def state_with(
         identities(blocks, premises.d, 1 / (gram_ridge * premises.ridge_unit)),
         revenue,
         np.full(blocks, radius_at(radius, 1)),
-        np.array([factor if premises.paper else factor * revenue_deviation(fit.pooled, revenue)]),
+        np.array([premises.exploration * factor]),
         np.zeros(premises.outcomes),
     )
     projection = projection_for(premises, in_gram_norm)
-    radius = Radius(*map(float, radius))
-    return State(bounds, fit, projection, radius, np.nan if premises.paper else float(factor))
+    return State(bounds, fit, projection, Radius(*map(float, radius)), np.nan)
 
 
 @inline_kernel
@@ -143,8 +129,9 @@ def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
     return highest(upper_bound, state.bounds, offer, rng)
 
 
-@inline_kernel
-def update(state: State, feedback: Feedback) -> None:
+@spliced
+def learn(state: State, feedback: Feedback) -> tuple[int, int]:
+    """Take in a round, and return the range of blocks that were refitted."""
     bounds, fit, played, x = state.bounds, state.fit, feedback.block, feedback.x
     first, last = observe(fit, feedback)
     add_outer_to_inverse(bounds.inverse_gram[played], x, 1.0, fit.scratch.step[: len(x)])
@@ -161,6 +148,12 @@ def update(state: State, feedback: Feedback) -> None:
             bounds.theta[block],
             fit.scratch,
         )
+    return first, last
+
+
+@inline_kernel
+def update(state: State, feedback: Feedback) -> None:
+    learn(state, feedback)
 
 
 POLICY = Algorithm(start, choose, update, needs_outcomes=True)

@@ -25,7 +25,7 @@ from replay.policies.parts.likelihood import (
 from replay.policies.parts.linalg import copy_into, solve
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.softmax import softmax
-from replay.simd import add_scaled, dot
+from replay.simd import add_scaled, dot, keep_small
 
 TOLERANCE = 1e-12
 
@@ -66,13 +66,14 @@ def make_feasible(
     copy_into(theta, estimate)
 
 
-@inline_kernel
+@kernel
 def _descend(
     projection: Any, loss: Loss, inverse_gram: Floats, theta: Floats, work: Workspace
 ) -> None:
+    keep_small()
     step, least, gain, length = work.step, np.inf, 0.0, 0.0
     for _ in range(MOST_STEPS):
-        evaluate(loss, theta, work, len(theta) > 0)
+        evaluate(loss, theta, work, np.bool_(True))
         if projection.in_gram_norm:
             value = _gram_distance(projection, inverse_gram, work)
         else:

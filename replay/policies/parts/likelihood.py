@@ -12,7 +12,7 @@ from replay.compiled import inline_kernel, kernel
 from replay.policies.parts.linalg import cholesky, invert, solve
 from replay.policies.parts.projection import project_on_ball, projection_scratch
 from replay.policies.parts.softmax import softmax
-from replay.simd import add_scaled, dot
+from replay.simd import add_scaled, dot, keep_small
 
 MOST_STEPS = 200
 CHUNK = 200  # rows at a time, which keeps them in the fastest cache
@@ -66,6 +66,7 @@ def fill_logits(theta: Floats, x: Floats, logits: Floats) -> None:
 @kernel
 def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> float:
     """Return the loss, and fill its gradient and, if asked, its Hessian."""
+    keep_small()
     x, counts, rows, ridge, summary, pull = loss
     hessian, gradient, _, p, chunk = work
     d, outcomes, value = len(x), len(p), 0.0
@@ -122,6 +123,7 @@ def factorise(matrix: Floats) -> None:
 @kernel
 def keep_inside(ball: Any, theta: Floats, step: Floats, factor: Floats) -> None:
     """Bend `step` so that it ends in the ball, as near as can be in the factored matrix's norm."""
+    keep_small()
     add_scaled(step, theta, 1.0)
     if dot(step, step) > ball.radius**2:
         invert(factor, ball.scratch_inverse)
@@ -135,7 +137,8 @@ def minimise(loss: Loss, theta: Floats, work: Workspace, ball: Ball | None) -> f
 
     A Hessian costs several gradients, so it is reused while the steps shrink quickly.
     """
-    step, with_hessian = work.step, True
+    keep_small()
+    step, with_hessian = work.step, np.bool_(True)
     least, gain, length = np.inf, 1e300, 0.0
     for _ in range(MOST_STEPS):
         value = evaluate(loss, theta, work, with_hessian)
@@ -156,4 +159,4 @@ def minimise(loss: Loss, theta: Floats, work: Workspace, ball: Ball | None) -> f
         least, length, with_hessian = value, 1.0, gain > earlier / 20
         if gain < TOLERANCE:
             break
-    return least
+    return least - gain / 2

@@ -20,7 +20,7 @@ from replay.policies.parts.likelihood import Loss, Workspace, minimise, workspac
 from replay.policies.parts.premises import Premises
 from replay.simd import dot
 
-PACE_WITH_CONTEXT = 8
+PACE_WITH_CONTEXT = 4
 PACE_WITHOUT_CONTEXT = 128
 MOST_WEIGHTS = 1024  # in a block: a refit costs their cube
 PSEUDO_COUNT = 0.5  # of each outcome, in the rates pooled over all arms
@@ -95,15 +95,21 @@ def loss_of(fit: Fit, block: int) -> Loss:
     return Loss(history.x[block], history.counts[block], rows, fit.ridge, summary, fit.pull[block])
 
 
+@inline_kernel
+def centre_prior(loss: Loss, pooled: Floats) -> None:
+    """Make the ridge pull each intercept to the pooled log-odds of its outcome."""
+    for k in range(len(pooled) - 1):
+        odds = (pooled[k + 1] + PSEUDO_COUNT) / (pooled[0] + PSEUDO_COUNT)
+        loss.pull[k * len(loss.x)] = loss.ridge * np.log(odds)
+
+
 @spliced
 def refit(fit: Fit, block: int) -> None:
     """Bring the block's estimate up to date."""
-    loss, theta, pooled = loss_of(fit, block), fit.estimate[block], fit.pooled
+    loss, theta = loss_of(fit, block), fit.estimate[block]
     fit.tallies[block, FITTED_ROUNDS] = fit.tallies[block, ROUNDS]
     if fit.centred and not len(loss.summary):  # a summary has taken the prior in
-        for k in range(len(pooled) - 1):
-            odds = (pooled[k + 1] + PSEUDO_COUNT) / (pooled[0] + PSEUDO_COUNT)
-            loss.pull[k * len(loss.x)] = loss.ridge * np.log(odds)
+        centre_prior(loss, fit.pooled)
     if fit.tallies[block, ROUNDS] == 0:
         for i in range(len(theta)):
             theta[i] = loss.pull[i] / loss.ridge
