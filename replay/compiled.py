@@ -19,7 +19,7 @@ from numba.extending import intrinsic, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Flags are named one by one so that NaN and infinity keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": True}
 
 
 def kernel(function: Function) -> Function:
@@ -41,12 +41,18 @@ def spliced(function: Function) -> Any:
     return njit(inline="always", **_OPTIONS)(function)
 
 
-def entry(function: Function) -> Function:
-    """Compile this function on its first call from Python, and keep the result on disk."""
+def entry(function: Function, *, borrows: bool = False, cached: bool = True) -> Function:
+    """Compile this function on its first call from Python, and keep the result on disk.
+
+    One that `borrows` gets every argument as if `borrowed`, and cannot itself create arrays.
+    """
+    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "_nrt": not borrows}
+    if not cached:
+        return njit(**options)(function)
     # Numba notices edits to the entry's own file alone, so the name carries the other files.
     sources = sorted({_digest(each.__code__.co_filename) for each in _reached(function, set())})
     function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
-    return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return njit(cache=True, **options)(function)
 
 
 def _reached(function: Any, seen: set[FunctionType]) -> set[FunctionType]:
