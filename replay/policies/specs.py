@@ -21,7 +21,8 @@ Policy = Learner | Frozen
 def as_policies(given: Any) -> list[Policy]:
     """Policies with distinct names, from one policy or several."""
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    several = several and not hasattr(given, "predict")  # a forest iterates over its trees
+    # A single policy may be iterable too: a forest iterates over its trees.
+    several = several and not (hasattr(given, "predict") or hasattr(given, "choose"))
     policies = [as_policy(each) for each in (given if several else [given])]
     if not policies:
         raise InputError("The list of policies is empty. Name one, or leave the list out.")
@@ -55,11 +56,14 @@ def as_policy(given: Any) -> Policy:
 
 
 def from_spec(spec: str) -> Policy:
-    name, _, text = spec.partition(":")
-    name = name.strip().lower()
+    return _built(spec, module_of(known_name(spec)).POLICY, spec.partition(":")[2])
+
+
+def known_name(spec: str) -> str:
+    name = spec.partition(":")[0].strip().lower()
     if name not in FAMILIES:
         raise InputError(unknown("policy", name, FAMILIES))
-    return _built(spec, module_of(name).POLICY, text)
+    return name
 
 
 def keys_of(definition: Algorithm | Callable[..., Frozen]) -> dict[str, inspect.Parameter]:
@@ -89,6 +93,8 @@ def _settings(text: str, keys: dict[str, inspect.Parameter]) -> dict[str, Any]:
     for item in re.split(separator, text, flags=re.IGNORECASE) if text.strip() else []:
         key, equals, value = (part.strip() for part in item.partition("="))
         key = key.lower()
+        if keys and equals and key not in keys:
+            raise InputError(unknown("setting", key, keys))
         if key not in keys or not equals:
             raise InputError(f"cannot read '{item}'. {takes}")
         if key in given:
@@ -101,7 +107,10 @@ def _settings(text: str, keys: dict[str, inspect.Parameter]) -> dict[str, Any]:
             raise InputError(f"'{key}' is missing. {takes}")
         try:
             raw = given.get(key, parameter.default)
-            settings[key] = TypeAdapter(parameter.annotation).validate_python(raw)
+            kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+            settings[key] = TypeAdapter(kind).validate_python(raw)
         except ValidationError as error:
+            if stray := re.search(r",\s*(\w+)\s*=", str(raw)):
+                raise InputError(unknown("setting", stray[1], keys)) from None
             raise InputError(f"{key}={raw}: {error.errors()[0]['msg']}. {takes}") from None
     return settings
