@@ -9,15 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import borrowed, entry, spliced
+from replay.compiled import entry, spliced
 from replay.errors import InputError
 from replay.log.features import FeatureMap, block_and_x, fill_z, per_arm_features
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import NO_SLOT, Algorithm, Feedback, Offer
 from replay.policies.learner import Learner, Run
 from replay.policies.loop import Backlog, Played, Rounds, play
 
 _building = Lock()
+
+
+class NotOffered(Exception):
+    pass
 
 
 class Seat(NamedTuple):
@@ -29,6 +33,7 @@ class Seat(NamedTuple):
     z: Floats
     scratch: Floats
     rival: Integers
+    round: Integers  # one number: the index of the round being played, for error messages
 
 
 class CompiledLearner(Learner):
@@ -56,6 +61,7 @@ class CompiledLearner(Learner):
             np.ones(len(problem.context_names) + 1),
             np.zeros(problem.features.dimension),
             np.zeros(1, np.int64),
+            np.zeros(1, np.int64),
         )
 
     def play(
@@ -63,9 +69,12 @@ class CompiledLearner(Learner):
     ) -> tuple[int, int]:
         with _building:
             loop = _loop_for(self.algorithm.choose, self.algorithm.update)
-        return loop(
-            run.state, run.rng, rounds, run.backlog, played, run.horizon, complete, same_offer
-        )
+        try:
+            return loop(
+                run.state, run.rng, rounds, run.backlog, played, run.horizon, complete, same_offer
+            )
+        except (FloatingPointError, NotOffered) as error:
+            raise InputError(f"{run.place(rounds, run.state.round[0])}: {error}.") from None
 
 
 @cache
@@ -83,18 +92,20 @@ def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callab
         return play(
             _ask,
             _teach,
-            (borrowed(seat), choose, update),
-            borrowed(rng),
-            borrowed(rounds),
-            borrowed(backlog),
-            borrowed(played),
+            (seat, choose, update),
+            rng,
+            rounds,
+            backlog,
+            played,
             horizon,
             complete,
             same_offer,
         )
 
     policy_loop.__qualname__ = choose.__module__.rpartition(".")[2]
-    return entry(policy_loop)
+    # A user's kernels may come from a notebook, or read globals that change between sessions.
+    built_in = all(each.__module__.startswith("replay.") for each in (choose, update))
+    return entry(policy_loop, borrows=True, cached=built_in)
 
 
 @spliced
@@ -110,7 +121,11 @@ def _ask(
         arms = rounds.candidates[i, :count]
     fill_z(seat.features, rounds.context[i], seat.z)
     offer = Offer(seat.features, seat.z, arms, asked, seat.scratch, seat.rival)
-    return choose(seat.state, offer, rng)
+    seat.round[0] = i
+    slot, probability = choose(seat.state, offer, rng)
+    if slot >= len(arms) or slot < (0 if asked == NO_SLOT else NO_SLOT):
+        raise NotOffered("choose returned a slot that was not on offer")
+    return slot, probability
 
 
 @spliced

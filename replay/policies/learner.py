@@ -69,6 +69,10 @@ class Run:
     def kept(self) -> int:
         return int(self.backlog.counts[0])
 
+    def place(self, rounds: Rounds, i: int) -> str:
+        """Where the run is, to begin an error message."""
+        return f"Policy '{self.learner.name}', run {self.number}, row {rounds.row[i] + 1}"
+
     def play(self, rounds: Rounds, complete: bool = False) -> Played:
         """Go on with more rounds. `slot` and `probability` end where the horizon was reached.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from replay.errors import InputError
+from replay.errors import InputError, listing
 from replay.log.problem import Problem
 from replay.policies.learner import Learner, Run
 from replay.policies.loop import Backlog, Played, Rounds, play
@@ -26,7 +26,13 @@ class PythonLearner(Learner):
         self.name, self.policy, self.settings = name, policy, {}
 
     def start(self, problem: Problem, horizon: int) -> Any:
-        policy = deepcopy(self.policy)
+        try:
+            policy = deepcopy(self.policy)
+        except TypeError as error:
+            raise InputError(
+                f"Policy '{self.name}' cannot be copied, as each run needs ({error}). "
+                "Open files, locks and connections in a `start(self, problem)` method instead."
+            ) from None
         if hasattr(policy, "start"):
             policy.start(problem)
         return policy
@@ -40,24 +46,26 @@ class PythonLearner(Learner):
         every_slot = {} if candidates else {arm: slot for slot, arm in enumerate(every_arm)}
         choose, probability = policy.choose, getattr(policy, "probability", None)
 
-        def fault(i: int, what: str) -> InputError:
-            place = f"run {run.number}, row {rounds.row[i] + 1}"
-            return InputError(f"Policy '{self.name}', {place}: {what}.")
+        latest = 0
+
+        def fault(what: str) -> InputError:
+            return InputError(f"{run.place(rounds, latest)}: {what}.")
 
         def ask(_: Any, __: Rounds, i: int, ___: int, rng: Any) -> tuple[int, float]:
-            arms, slots = every_arm, every_slot
+            nonlocal latest
+            latest, arms, slots = i, every_arm, every_slot
             if candidates:
                 arms = tuple(every_arm[arm] for arm in candidates[i] if arm >= 0)
                 slots = {arm: slot for slot, arm in enumerate(arms)}
             arm = choose(contexts[i], arms, rng)
             slot = slots.get(arm) if isinstance(arm, str) else None
             if slot is None:
-                raise fault(i, f"choose returned {arm!r}, which is not one of the `arms` given")
+                raise fault(f"choose returned {arm!r}, not one of its `arms`, {listing(arms, 5)}")
             if probability is None:
                 return slot, nan
             chance = probability(contexts[i], arms, arm)
-            if not 0 < chance <= 1:
-                raise fault(i, f"probability returned {chance!r} for the arm that was chosen")
+            if chance is None or not 0 < chance <= 1 + 1e-9:
+                raise fault(f"probability returned {chance!r} for the arm that was chosen")
             return slot, chance
 
         def teach(_: Any, backlog: Backlog, place: int) -> None:
@@ -69,6 +77,11 @@ class PythonLearner(Learner):
             )
 
         listed = rounds._replace(known=rounds.known.tolist())  # lists index faster than arrays
-        return play.py_func(
-            ask, teach, None, run.rng, listed, run.backlog, played, run.horizon, complete, False
-        )
+        try:
+            return play.py_func(
+                ask, teach, None, run.rng, listed, run.backlog, played, run.horizon, complete, False
+            )
+        except Exception as error:
+            if not isinstance(error, InputError):  # the user's own bug, which needs its traceback
+                error.add_note(f"{run.place(rounds, latest)}.")
+            raise

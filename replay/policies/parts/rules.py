@@ -38,7 +38,9 @@ def highest(
         block, x = block_and_x(offer.features, offer.z, offer.arms[slot], offer.scratch)
         value = score(state, block, x, rng)
         if value != value:
-            raise FloatingPointError("a policy scored an arm as NaN")
+            raise FloatingPointError(
+                "it scored an arm as NaN. Check that its settings are not extreme"
+            )
         if value < best_score:
             continue
         ties = ties + 1 if value == best_score else 1
