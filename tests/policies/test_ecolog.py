@@ -16,7 +16,7 @@ from tests.policies.test_parts import positive_definite
 
 
 def ecolog_on_ball(d, norm_bound):
-    given = UNUSED._replace(norm_bound=float(norm_bound), ridge_unit=1.0, logit_bound=0.0)
+    given = UNUSED._replace(norm_bound=float(norm_bound), feature_norm=1.0, logit_bound=0.0)
     return paper_ecolog(shared_features(np.eye(d)), given, 1.0, 1.0)  # W = I and a weight of 2
 
 

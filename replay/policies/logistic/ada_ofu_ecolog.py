@@ -17,7 +17,7 @@ from replay.policies.parts.admissible import (
     sample_constants,
     shrink,
 )
-from replay.policies.parts.assumptions import Assumptions, assumptions, standard_errors
+from replay.policies.parts.assumptions import Assumptions, practical_radius
 from replay.policies.parts.ecolog import (
     Ecolog,
     learn,
@@ -58,10 +58,12 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     if not premises.paper:
-        return State(practical_ecolog(premises, exploration * standard_errors(premises)), None)
-    given, features = assumptions(premises, exploration), problem.features
+        return State(
+            practical_ecolog(premises, practical_radius(horizon, delta, exploration)), None
+        )
+    given, features = premises.given, problem.features
     ecolog = paper_ecolog(features, given, 1.0, paper_radius(given, 1))
     sample, counts = empty_sample(premises, horizon), np.zeros((2, features.blocks), np.int64)
     return State(ecolog, Fallback(given, sample, counts[0], counts[1], np.zeros(premises.d)))

@@ -6,7 +6,7 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Offer
-from replay.policies.parts.assumptions import standard_errors
+from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.linalg import norm_in
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.rules import highest
@@ -25,12 +25,12 @@ def start(
     exploration: NonNegative = 1.0,
     warmup: Count | None = None,
 ) -> WarmedEcolog:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     if premises.paper:
-        return paper_start(premises, exploration, warmup)
+        return paper_start(premises, warmup)
     if warmup is None:  # two rounds for each weight
         warmup = min(2 * problem.features.blocks * premises.d, horizon // 10)
-    return practical_start(premises, exploration * standard_errors(premises), warmup)
+    return practical_start(premises, practical_radius(horizon, delta, exploration), warmup)
 
 
 @inline_kernel

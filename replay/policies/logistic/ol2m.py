@@ -10,7 +10,7 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
-from replay.policies.parts.assumptions import UNUSED, Assumptions, assumptions, standard_errors
+from replay.policies.parts.assumptions import UNUSED, Assumptions, practical_radius
 from replay.policies.parts.ellipsoids import Ellipsoids, at_best, at_centre, ellipsoids_at_zero
 from replay.policies.parts.online_newton import Newton, newton_step, online_newton
 from replay.policies.parts.premises import Premises
@@ -36,14 +36,14 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     if premises.paper:
-        given = assumptions(premises, exploration)
+        given = premises.given
         newton = online_newton(premises, least_curvature(given) / 2)
-        ridge, radius = given.dimension * given.ridge_unit, paper_radius(given, 1.0, 0.0)
+        ridge, radius = given.dimension * given.feature_norm**2, paper_radius(given, 1.0, 0.0)
     else:
         given, newton = UNUSED, online_newton(premises)
-        ridge, radius = premises.practical_ridge, exploration * standard_errors(premises)
+        ridge, radius = premises.ridge_unit, practical_radius(horizon, delta, exploration)
     sets, blocks = ellipsoids_at_zero(problem.features, ridge, radius), problem.features.blocks
     return State(sets, newton, premises.paper, given, np.zeros(blocks), np.zeros(blocks))
 

@@ -10,7 +10,7 @@ from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
 from replay.policies.parts.admissible import Admissible, admits
-from replay.policies.parts.assumptions import standard_errors
+from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.ellipsoids import Ellipsoids
 from replay.policies.parts.linalg import copy_into, norm_in
 from replay.policies.parts.premises import Premises
@@ -40,11 +40,13 @@ def start(
     exploration: NonNegative = 1.0,
     warmup: Count | None = None,
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     if premises.paper:
-        warmed = paper_start(premises, exploration, warmup)
+        warmed = paper_start(premises, warmup)
     else:
-        warmed = practical_start(premises, exploration * standard_errors(premises) / 2, warmup or 0)
+        warmed = practical_start(
+            premises, practical_radius(horizon, delta, exploration) / 2, warmup or 0
+        )
     shared, bounded = problem.features.shared, warmed.ecolog.region is not None
     return State(warmed, sampler_for(warmed.ecolog.sets, shared or bounded), bounded and not shared)
 

@@ -89,9 +89,9 @@ def shrink(
     keep_small()
     size, zeros, factor = sample.history.size[block], sample.zeros, region.factor[block]
     x, counts = sample.history.x[block], sample.history.counts[block]
-    loss = Loss(x, counts, size, penalty * given.ridge_unit, zeros[:0], zeros[0])
+    loss = Loss(x, counts, size, penalty * given.feature_norm**2, zeros[:0], zeros[0])
     minimise(loss, region.centre[block], sample.scratch, None)
-    set_identity(factor, ridge * given.ridge_unit)
+    set_identity(factor, ridge * given.feature_norm**2)
     for i in range(len(factor)):
         for j in range(i + 1):
             for row in range(size):

@@ -36,7 +36,7 @@ class Ecolog(NamedTuple):
 def practical_ecolog(premises: Premises, radius: float) -> Ecolog:
     """A weight of 2 makes the step a Laplace approximation of Bayes' rule."""
     features, norm_bound = premises.problem.features, premises.norm_bound
-    sets = ellipsoids_at_zero(features, premises.practical_ridge, radius)
+    sets = ellipsoids_at_zero(features, premises.ridge_unit, radius)
     region = None if norm_bound is None else whole_ball(features, norm_bound)
     base, scratch = base_rate(has_constant(features)), np.zeros((2, features.dimension))
     return Ecolog(sets, np.full(features.blocks, 2.0), base, region, scratch[0], scratch[1])
@@ -44,7 +44,7 @@ def practical_ecolog(premises: Premises, radius: float) -> Ecolog:
 
 def paper_ecolog(features: FeatureMap, given: Assumptions, ridge: float, radius: float) -> Ecolog:
     """The weight is 2 plus the admissible set's diameter in logits."""
-    sets = ellipsoids_at_zero(features, ridge * given.ridge_unit, radius)
+    sets = ellipsoids_at_zero(features, ridge * given.feature_norm**2, radius)
     weight = np.full(features.blocks, 2 + 2 * given.logit_bound)
     region, scratch = whole_ball(features, given.norm_bound), np.zeros((2, features.dimension))
     return Ecolog(sets, weight, base_rate(False), region, scratch[0], scratch[1])

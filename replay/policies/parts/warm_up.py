@@ -20,7 +20,7 @@ from replay.policies.parts.admissible import (
     sample_constants,
     shrink,
 )
-from replay.policies.parts.assumptions import Assumptions, assumptions
+from replay.policies.parts.assumptions import Assumptions
 from replay.policies.parts.ecolog import (
     Ecolog,
     implicit_logit,
@@ -57,9 +57,9 @@ def practical_start(premises: Premises, radius: float, warmup: int) -> WarmedEco
     return WarmedEcolog(practical_ecolog(premises, radius), warming, None)
 
 
-def paper_start(premises: Premises, exploration: float, warmup: int | None) -> WarmedEcolog:
+def paper_start(premises: Premises, warmup: int | None) -> WarmedEcolog:
     features, horizon = premises.problem.features, premises.horizon
-    given = assumptions(premises, exploration)
+    given = premises.given
     given = given._replace(delta=given.delta / 2)  # half for the set, and half for the radius
     if warmup is None:
         each = 16 * given.kappa * given.dimension * sample_constants(given, horizon)[2]
@@ -112,15 +112,15 @@ def _end_warm_up(guarantee: Guarantee, ecolog: Ecolog, block: int) -> None:
     theta, inverse, trace = sets.centre[block], sets.inverse[block], 0.0
     for j in range(len(theta)):  # its trace bounds V^-1 in the directions of arms yet to be seen
         trace += inverse[j, j]
-    diameter = 2 * min(given.logit_bound, math.sqrt(guarantee.beta * trace * given.ridge_unit))
+    diameter = 2 * min(given.logit_bound, math.sqrt(guarantee.beta * trace * given.feature_norm**2))
     if guarantee.sample.history.size[block] == guarantee.sample.history.x.shape[2]:
         diameter = 2 * given.logit_bound  # the set rests on fewer rounds than `inverse` does
     ecolog.weight[block] = 2 + diameter
 
-    set_identity(inverse, 1 / given.ridge_unit)
+    set_identity(inverse, 1 / given.feature_norm**2)
     copy_into(theta, region.centre[block])
     project_on_set(region, block, theta, inverse)
-    farthest = given.logit_bound + math.sqrt(given.ridge_unit * dot(theta, theta))
+    farthest = given.logit_bound + math.sqrt(given.feature_norm**2 * dot(theta, theta))
     guarantee.square[block] = farthest**2 - (2 + diameter) * math.log(given.delta)
     sets.radius[block] = _radius(given, diameter, guarantee.steps[block], guarantee.square[block])
 
