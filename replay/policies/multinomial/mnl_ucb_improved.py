@@ -19,9 +19,16 @@ from replay.policies.contract import Algorithm, Feedback, Offer
 from replay.policies.multinomial import mnl_ucb
 from replay.policies.multinomial.mnl_ucb import learn, paper_radius, paper_ridge, state_with
 from replay.policies.parts.blocks import identities
-from replay.policies.parts.likelihood import Loss, Workspace, evaluate, factorise, fill_logits
+from replay.policies.parts.likelihood import (
+    WITH_HESSIAN,
+    Loss,
+    Workspace,
+    evaluate,
+    factorise,
+    fill_logits,
+)
 from replay.policies.parts.linalg import invert, norm_in
-from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
+from replay.policies.parts.premises import CurvatureSource, Premises
 from replay.policies.parts.radius import steady_radius
 from replay.policies.parts.refit import ROUNDS, loss_of
 from replay.policies.parts.rules import highest
@@ -53,18 +60,18 @@ def start(
     exploration: NonNegative = 1.0,
     curvature: CurvatureSource = "bound",
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, curvature)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, curvature_source=curvature)
     if premises.paper:
         (kappa, largest), ridge = premises.curvature, paper_ridge(premises)
-        first_order = 2 * (1 + 2 * premises.given.logit_bound)
+        first_order = exploration * 2 * (1 + 2 * premises.reach)
         base = state_with(premises, ridge, kappa * ridge, paper_radius(premises), first_order)
         second_order = first_order * largest * kappa
     else:
-        radius = steady_radius(horizon, delta)
-        base = state_with(premises, PRACTICAL_RIDGE, PRACTICAL_RIDGE, radius, 1.0)
-        second_order = PRACTICAL_SECOND_ORDER
+        ridge = premises.practical_ridge / premises.ridge_unit
+        base = state_with(premises, ridge, ridge, steady_radius(premises), exploration)
+        second_order = exploration * PRACTICAL_SECOND_ORDER
     blocks, size = base.fit.estimate.shape
-    second_order *= exploration * float(np.ptp(premises.revenue))
+    second_order *= float(np.ptp(premises.revenue))
     inverse_hessian = identities(blocks, size, 1 / base.fit.ridge)
     return State(base, Slopes(inverse_hessian, second_order, np.zeros(size)))
 
@@ -103,7 +110,7 @@ def update(state: State, feedback: Feedback) -> None:
 
 @kernel
 def _invert_hessian(loss: Loss, theta: Floats, work: Workspace, inverse: Floats) -> None:
-    evaluate(loss, theta, work, np.bool_(True))
+    evaluate(loss, theta, work, WITH_HESSIAN)
     factorise(work.hessian)
     invert(work.hessian, inverse)
 

@@ -13,6 +13,7 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.policies.parts.likelihood import (
     MOST_STEPS,
+    WITH_HESSIAN,
     Ball,
     Loss,
     Workspace,
@@ -73,7 +74,7 @@ def _descend(
     keep_small()
     step, least, gain, length = work.step, np.inf, 0.0, 0.0
     for _ in range(MOST_STEPS):
-        evaluate(loss, theta, work, np.bool_(True))
+        evaluate(loss, theta, work, WITH_HESSIAN)
         if projection.in_gram_norm:
             value = _gram_distance(projection, inverse_gram, work)
         else:

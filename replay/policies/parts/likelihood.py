@@ -18,6 +18,9 @@ MOST_STEPS = 200
 CHUNK = 200  # rows at a time, which keeps them in the fastest cache
 # On the squared Newton step in the Hessian's norm: the last step is 1e-4 standard errors.
 TOLERANCE = 1e-8
+# Numba would compile `evaluate` again for each of Python's own True and False.
+WITH_HESSIAN: Any = np.True_
+WITHOUT_HESSIAN: Any = np.False_
 
 
 class Loss(NamedTuple):
@@ -49,8 +52,8 @@ class Ball(NamedTuple):
 
 def workspace(outcomes: int, d: int) -> Workspace:
     size = outcomes * d
-    chunk = np.zeros((outcomes + 2, CHUNK))
-    return Workspace(np.zeros((size, size)), *np.zeros((2, size)), np.zeros(outcomes), chunk)
+    p, chunk = np.zeros(outcomes), np.zeros((outcomes + 2, CHUNK))
+    return Workspace(np.zeros((size, size)), np.zeros(size), np.zeros(size), p, chunk)
 
 
 def ball_of(radius: float, size: int) -> Ball:
@@ -138,7 +141,7 @@ def minimise(loss: Loss, theta: Floats, work: Workspace, ball: Ball | None) -> f
     A Hessian costs several gradients, so it is reused while the steps shrink quickly.
     """
     keep_small()
-    step, with_hessian = work.step, np.bool_(True)
+    step, with_hessian = work.step, WITH_HESSIAN
     least, gain, length = np.inf, 1e300, 0.0
     for _ in range(MOST_STEPS):
         value = evaluate(loss, theta, work, with_hessian)

@@ -19,6 +19,7 @@ from replay.policies.parts.blocks import identities
 from replay.policies.parts.history import most_distinct
 from replay.policies.parts.likelihood import (
     MOST_STEPS,
+    WITHOUT_HESSIAN,
     Ball,
     Loss,
     Workspace,
@@ -27,7 +28,7 @@ from replay.policies.parts.likelihood import (
     minimise,
 )
 from replay.policies.parts.linalg import copy_into, invert, norm_in
-from replay.policies.parts.premises import PRACTICAL_RIDGE, Premises
+from replay.policies.parts.premises import Premises
 from replay.policies.parts.radius import Radius, radius_at
 from replay.policies.parts.refit import ROUNDS, Fit, centre_prior, empty_fit, observe
 from replay.policies.parts.rules import highest
@@ -56,11 +57,13 @@ class LossSets(NamedTuple):
     scratch_best: Floats  # the highest score so far in this round
 
 
-def loss_sets(premises: Premises, schedules: Schedules, fits_in_ball: bool) -> LossSets:
+def loss_sets(
+    premises: Premises, schedules: Schedules, exploration: float, fits_in_ball: bool
+) -> LossSets:
     _check_work(premises)
     ridge, slack = schedules(np.arange(1.0, premises.horizon + 2))
     ridges = np.full(len(slack), ridge * premises.ridge_unit)
-    slacks = premises.exploration**2 * slack
+    slacks = exploration**2 * slack
     fit = empty_fit(premises, ridges[0])._replace(pace=premises.horizon)
     if fit.summary.size:
         raise InputError(
@@ -82,9 +85,9 @@ def loss_sets(premises: Premises, schedules: Schedules, fits_in_ball: bool) -> L
     )
 
 
-def practical_schedules(radius: Radius) -> Schedules:
+def practical_schedules(premises: Premises, radius: Radius) -> Schedules:
     """A weak prior, and the slack at which a quadratic loss would be `radius` deviations out."""
-    return lambda t: (PRACTICAL_RIDGE, radius_at(radius, t) ** 2 / 2)
+    return lambda t: (premises.practical_ridge / premises.ridge_unit, radius_at(radius, t) ** 2 / 2)
 
 
 def _check_work(premises: Premises) -> None:
@@ -141,7 +144,7 @@ def _solve(program: _Program, loss: Loss, tilt: float, scratch: Floats, work: Wo
     if bound < np.inf:
         for j in range(len(x)):
             spare[j] = x[j] * ball.radius / length
-        if evaluate(loss, spare, work, np.bool_(False)) <= level:
+        if evaluate(loss, spare, work, WITHOUT_HESSIAN) <= level:
             return bound
     tilted = Loss(loss.x, loss.counts, loss.rows, loss.ridge, loss.summary, spare)
     place, low, high, earlier, stride = np.log(tilt), -np.inf, np.inf, 0.0, 0.0
