@@ -112,8 +112,8 @@ def _support(log: Log, totals: ArmTotals) -> Check:
         found += f" (also off: {listing(others, 5)})" if others else ""
     message = (
         f"Weighted by 1 / propensity, {found}, where 1 is expected. Either the propensities are "
-        "wrong, rows were filtered by arm, or some arms could not be shown on some rows. In the "
-        "last case, name each row's eligible arms with `candidates`."
+        "wrong, rows were filtered by arm, or some arms had next to no chance on some rows. If "
+        "they were not eligible there, name each row's eligible arms with `candidates`."
     )
     return Check("support", "fail" if matters else "warn", message, value=overall)
 

@@ -175,3 +175,8 @@ def test_a_log_too_small_for_a_reward_model_keeps_its_other_scores():
 def test_a_reward_model_needs_fit_and_predict():
     with pytest.raises(InputError, match="A function is not a reward model"):
         score(LOG, best, "dr", reward_model=best)
+
+
+def test_a_reward_model_that_predicts_nan_is_refused():
+    with pytest.raises(InputError, match=r"prediction for row \d+ is not a finite number"):
+        score(ARRAYS, "uniform", "dr", reward_model=BySegment([[0, 0], [0, np.nan]]))

@@ -90,6 +90,13 @@ def test_thin_evidence_is_flagged():
     assert "Row 100 has the largest weight, 100," in log_health(log)[2].message
 
 
+def test_many_clicks_of_which_one_carries_the_estimate_are_flagged():
+    log = log_of([0] * 999 + [1], [0] * 960 + [1] * 40, [0.999] * 999 + [0.001])
+    estimate = score(log, "uniform")
+    assert estimate.positives_kept == 40
+    assert finding(estimate.checks, "positives kept").status == "warn"
+
+
 def test_a_plain_log_passes_every_check():
     log = SKEWED.log(np.random.default_rng(0), 5000)
     assert {each.status for each in [*log_health(log), *score(log, "uniform").checks]} == {"pass"}

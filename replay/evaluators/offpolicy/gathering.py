@@ -93,6 +93,9 @@ def _add(tally: Tally, rows: _Rows) -> None:
         raise InputError(
             f"Policy '{policy.name}', row {batch.row[i] + 1}: {probability[i]} is no probability."
         )
+    if d is not None and not (finite := np.isfinite(d)).all():
+        row = batch.row[finite.argmin()] + 1
+        raise InputError(f"The reward model's prediction for row {row} is not a finite number.")
     tally.sums.add(batch, probability / batch.propensity, q, d)
 
 

@@ -22,6 +22,7 @@ class Sums:
         self.largest = 0.0  # uw
         self.largest_row_weight = 0.0  # u
         self.count = self.kept = self.positives = 0
+        self.positive_powers = np.zeros(2)  # uw and its square, over rows with r > 0
         self.by_outcome = np.zeros(len(problem.outcomes))  # uw
         self.by_arm = np.zeros(len(problem.arms))  # uw
         self.shrinkages = shrinkages
@@ -49,7 +50,9 @@ class Sums:
         self.cubes += float((uw * uw) @ uw)
         self.largest = max(self.largest, float(uw.max()))
         self.kept += len(kept)
-        self.positives += int(np.count_nonzero(r > 0))
+        positive = uw[r > 0]
+        self.positives += len(positive)
+        self.positive_powers += positive.sum(), positive @ positive
         self.by_outcome += np.bincount(batch.outcome[kept], uw, len(self.by_outcome))
         self.by_arm += np.bincount(batch.arm[kept], uw, len(self.by_arm))
         if q is not None and d is not None:
@@ -65,6 +68,11 @@ class Sums:
     @property
     def effective_rows(self) -> float:
         return float(self.weight.sum() ** 2 / self.products[1, 1])
+
+    @property
+    def effective_positives(self) -> float:
+        total, squares = self.positive_powers
+        return float(total**2 / squares) if squares else 0.0
 
     @property
     def heavy(self) -> float:

@@ -91,8 +91,9 @@ def weight_checks(policy: str, sums: Sums, gap: float) -> tuple[Check, ...]:
         ),
         check(
             "positives kept",
-            sums.positives >= FEW_POSITIVES,
-            f"Positive revenue was earned in {sums.positives:,} of its matching rows.",
-            sums.positives,
+            sums.effective_positives >= FEW_POSITIVES,
+            f"Positive revenue was earned in {sums.positives:,} of its matching rows, which are "
+            f"worth {sums.effective_positives:,.0f} equally weighted ones.",
+            sums.effective_positives,
         ),
     )

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.errors import InputError
 from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.tasks import generator
@@ -46,9 +45,6 @@ class UserModel:
         for start in range(0, len(rows), step):
             cells = rows[start : start + step], slots[start : start + step]
             revenue[cells] = self._predict(self._table(batch, cells[0], offered[cells]))
-        if not (finite := np.isfinite(revenue).all(axis=1)).all():
-            row = batch.row[finite.argmin()] + 1
-            raise InputError(f"The reward model's prediction for row {row} is not a finite number.")
         return revenue
 
     def _predict(self, table: Floats) -> Floats:

@@ -41,7 +41,8 @@ class Function(Frozen):
         owner = getattr(self.function, "__self__", None)
         is_model = getattr(self.function, "__name__", "") in ("predict", "predict_proba")
         self.model = given if hasattr(given, "predict") else owner if is_model else None
-        self.asked = getattr(given, "columns", getattr(self.model, "feature_names_in_", None))
+        holder = given if self.model is None else self.model
+        self.asked = getattr(holder, "columns", getattr(holder, "feature_names_in_", None))
 
     def prepared(self, log: Log, seed: int) -> Frozen:
         as_matrix = self.model is not None and self.asked is None
@@ -84,7 +85,7 @@ class _Call:
 
     def __call__(self, problem: Problem, batch: Batch) -> Any:
         if self.columns and batch.table is not None:
-            table = batch.table.select(self.columns)
+            table = pl.DataFrame([batch.table[name] for name in self.columns])
         elif self.encoded and problem.context_names:
             table = pl.DataFrame(batch.context, list(problem.context_names), orient="row")
         else:
