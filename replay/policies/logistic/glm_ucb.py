@@ -26,13 +26,13 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     if not premises.paper:
-        return practical_state(premises, growing_radius(premises), exploration, in_gram_norm=True)
-    kappa, d = premises.curvature.kappa, premises.d
-    growth = (3 + 2 * np.log(3)) * 2 * d * np.log(2 * d * max(horizon, 1) / premises.block_delta)
-    ridge, factor = max(1 / kappa, LEAST_RIDGE), exploration * kappa / 2
-    return state_with(premises, ridge, 1, Radius(growth=growth), factor, in_gram_norm=True)
+        return practical_state(premises, growing_radius(premises.d, delta), in_gram_norm=True)
+    given, d = premises.given, premises.d
+    growth = (3 + 2 * np.log(3)) * 2 * d * np.log(2 * d * max(horizon, 1) / given.delta)
+    ridge = max(1 / given.kappa, LEAST_RIDGE)
+    return state_with(premises, ridge, 1, Radius(growth=growth), given.kappa / 2, in_gram_norm=True)
 
 
 POLICY = Algorithm(start, choose, update)

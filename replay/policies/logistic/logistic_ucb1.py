@@ -30,18 +30,18 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     if not premises.paper:
-        return practical_state(premises, steady_radius(premises), exploration)
-    kappa, d, ridge = premises.curvature.kappa, premises.d, paper_ridge(premises)
-    bound, root = premises.reach, np.sqrt(ridge)
+        return practical_state(premises, steady_radius(horizon, delta))
+    given, d, ridge = premises.given, premises.d, paper_ridge(premises)
+    bound, root = given.logit_bound, np.sqrt(ridge)
     gamma = Radius(
-        base=root * (bound + 1 / 2) + 2 / root * (np.log(1 / premises.block_delta) + d * np.log(2)),
+        base=root * (bound + 1 / 2) + 2 / root * (np.log(1 / given.delta) + d * np.log(2)),
         slope=d / root,
         scale=4 * d * ridge,
     )
-    factor = exploration * np.sqrt((4 + 8 * bound) * kappa) / 4
-    return state_with(premises, ridge, kappa * ridge, gamma, factor)
+    factor = np.sqrt((4 + 8 * bound) * given.kappa) / 4
+    return state_with(premises, ridge, given.kappa * ridge, gamma, factor)
 
 
 POLICY = Algorithm(start, choose, update)

@@ -24,17 +24,17 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> LossSets:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
     d = premises.d
 
     def paper(t: Floats) -> tuple[float, Floats]:
-        bound = premises.reach
+        bound = premises.given.logit_bound
         lipschitz = (1 + bound / 2) * (t - 1)
         cover = np.log(np.maximum(np.e, 2 * np.e * bound * lipschitz / d))
-        return LEAST_RIDGE, np.log(1 / premises.block_delta) + d * cover
+        return LEAST_RIDGE, np.log(1 / premises.given.delta) + d * cover
 
-    schedules = paper if premises.paper else practical_schedules(premises, growing_radius(premises))
-    return loss_sets(premises, schedules, exploration, fits_in_ball=True)
+    schedules = paper if premises.paper else practical_schedules(growing_radius(d, delta))
+    return loss_sets(premises, schedules, fits_in_ball=True)
 
 
 POLICY = Algorithm(start, choose, update)

@@ -24,17 +24,17 @@ def start(
     delta: FailureRate = 0.05,
     exploration: NonNegative = 1.0,
 ) -> LossSets:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, binary=True)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
 
     def paper(t: Floats) -> tuple[Floats, Floats]:
-        d = premises.d
+        given, d = premises.given, premises.d
         ridge = d * np.log(np.maximum(t, 2))
-        root, log = np.sqrt(ridge), np.log(4 / premises.block_delta * (1 + t / (16 * d * ridge)))
-        gamma = root * (premises.reach + 1 / 2) + d / root * log
+        root, log = np.sqrt(ridge), np.log(4 / given.delta * (1 + t / (16 * d * ridge)))
+        gamma = root * (given.logit_bound + 1 / 2) + d / root * log
         return ridge, (gamma + gamma**2 / root) ** 2
 
-    schedules = paper if premises.paper else practical_schedules(premises, steady_radius(premises))
-    return loss_sets(premises, schedules, exploration, fits_in_ball=False)
+    schedules = paper if premises.paper else practical_schedules(steady_radius(horizon, delta))
+    return loss_sets(premises, schedules, fits_in_ball=False)
 
 
 POLICY = Algorithm(start, choose, update)

@@ -18,7 +18,7 @@ from replay.policies.parts.blocks import identities
 from replay.policies.parts.feasible import Projection, make_feasible, projection_for
 from replay.policies.parts.likelihood import fill_logits
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
-from replay.policies.parts.premises import CurvatureSource, Premises
+from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
 from replay.policies.parts.radius import Radius, radius_at, steady_radius
 from replay.policies.parts.refit import (
     ROUNDS,
@@ -63,12 +63,12 @@ def start(
     exploration: NonNegative = 1.0,
     curvature: CurvatureSource = "bound",
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, curvature_source=curvature)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, curvature)
     if not premises.paper:
-        return practical_state(premises, steady_radius(premises), exploration)
+        return practical_state(premises, steady_radius(horizon, delta))
     (kappa, largest), ridge = premises.curvature, paper_ridge(premises)
-    bound = premises.reach
-    factor = exploration * 2 * premises.revenue_norm * largest * np.sqrt(kappa * (1 + 2 * bound))
+    bound = premises.given.logit_bound
+    factor = 2 * premises.revenue_norm * largest * np.sqrt(kappa * (1 + 2 * bound))
     return state_with(premises, ridge, kappa * ridge, paper_radius(premises), factor)
 
 
@@ -81,18 +81,15 @@ def paper_radius(premises: Premises) -> Radius:
     """beta_t of Theorem 1."""
     outcomes, d, ridge = premises.outcomes, premises.d, paper_ridge(premises)
     slope = outcomes**1.5 * d / np.sqrt(ridge)
-    base = 2 * slope * np.log(2 / premises.block_delta) + np.sqrt(ridge / outcomes) / 2
-    return Radius(base + np.sqrt(ridge) * premises.reach, slope, scale=d * ridge)
+    base = 2 * slope * np.log(2 / premises.given.delta) + np.sqrt(ridge / outcomes) / 2
+    return Radius(base + np.sqrt(ridge) * premises.given.logit_bound, slope, scale=d * ridge)
 
 
-def practical_state(
-    premises: Premises, radius: Radius, exploration: float, in_gram_norm: bool = False
-) -> State:
+def practical_state(premises: Premises, radius: Radius, in_gram_norm: bool = False) -> State:
     """Revenue's observed deviation takes the place of R, L and kappa."""
-    ridge = premises.practical_ridge / premises.ridge_unit
-    state = state_with(premises, ridge, ridge, radius, exploration, in_gram_norm)
+    state = state_with(premises, PRACTICAL_RIDGE, PRACTICAL_RIDGE, radius, 1.0, in_gram_norm)
     state.bounds.factor[0] *= revenue_deviation(state.fit.pooled, state.bounds.revenue)
-    return state._replace(factor_per_noise=float(exploration))
+    return state._replace(factor_per_noise=float(premises.exploration))
 
 
 def state_with(
@@ -111,7 +108,7 @@ def state_with(
         identities(blocks, premises.d, 1 / (gram_ridge * premises.ridge_unit)),
         revenue,
         np.full(blocks, radius_at(radius, 1)),
-        np.array([float(factor)]),
+        np.array([premises.exploration * factor]),
         np.zeros(premises.outcomes),
     )
     projection = projection_for(premises, in_gram_norm)

@@ -28,7 +28,7 @@ from replay.policies.parts.likelihood import (
     fill_logits,
 )
 from replay.policies.parts.linalg import invert, norm_in
-from replay.policies.parts.premises import CurvatureSource, Premises
+from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
 from replay.policies.parts.radius import steady_radius
 from replay.policies.parts.refit import ROUNDS, loss_of
 from replay.policies.parts.rules import highest
@@ -60,18 +60,18 @@ def start(
     exploration: NonNegative = 1.0,
     curvature: CurvatureSource = "bound",
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, curvature_source=curvature)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, curvature)
     if premises.paper:
         (kappa, largest), ridge = premises.curvature, paper_ridge(premises)
-        first_order = exploration * 2 * (1 + 2 * premises.reach)
+        first_order = 2 * (1 + 2 * premises.given.logit_bound)
         base = state_with(premises, ridge, kappa * ridge, paper_radius(premises), first_order)
         second_order = first_order * largest * kappa
     else:
-        ridge = premises.practical_ridge / premises.ridge_unit
-        base = state_with(premises, ridge, ridge, steady_radius(premises), exploration)
-        second_order = exploration * PRACTICAL_SECOND_ORDER
+        radius = steady_radius(horizon, delta)
+        base = state_with(premises, PRACTICAL_RIDGE, PRACTICAL_RIDGE, radius, 1.0)
+        second_order = PRACTICAL_SECOND_ORDER
     blocks, size = base.fit.estimate.shape
-    second_order *= float(np.ptp(premises.revenue))
+    second_order *= exploration * float(np.ptp(premises.revenue))
     inverse_hessian = identities(blocks, size, 1 / base.fit.ridge)
     return State(base, Slopes(inverse_hessian, second_order, np.zeros(size)))
 

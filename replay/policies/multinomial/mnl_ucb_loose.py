@@ -26,20 +26,20 @@ def start(
     exploration: NonNegative = 1.0,
     curvature: CurvatureSource = "bound",
 ) -> State:
-    premises = Premises(problem, horizon, constants, norm_bound, delta, curvature_source=curvature)
+    premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, curvature)
     if not premises.paper:
-        return practical_state(premises, growing_radius(premises), exploration, in_gram_norm=True)
+        return practical_state(premises, growing_radius(premises.d, delta), in_gram_norm=True)
     (kappa, largest), ridge = premises.curvature, paper_ridge(premises)
-    outcomes, d = premises.outcomes, premises.d
+    outcomes, d, given = premises.outcomes, premises.d, premises.given
     # gamma_t is derived here: one-hot noise is sub-Gaussian in every direction, with this variance.
     variance = 1 / 4 if outcomes == 1 else 1 / 2
     gamma = Radius(
-        base=premises.reach * np.sqrt(ridge / kappa),
-        floor=variance * 2 * np.log(1 / premises.block_delta),
+        base=given.logit_bound * np.sqrt(ridge / kappa),
+        floor=variance * 2 * np.log(1 / given.delta),
         growth=variance * outcomes * d,
         scale=kappa * ridge * d,
     )
-    factor = exploration * 2 * premises.revenue_norm * largest * kappa
+    factor = 2 * premises.revenue_norm * largest * kappa
     return state_with(premises, ridge, kappa * ridge, gamma, factor, in_gram_norm=True)
 
 

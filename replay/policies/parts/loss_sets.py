@@ -28,7 +28,7 @@ from replay.policies.parts.likelihood import (
     minimise,
 )
 from replay.policies.parts.linalg import copy_into, invert, norm_in
-from replay.policies.parts.premises import Premises
+from replay.policies.parts.premises import PRACTICAL_RIDGE, Premises
 from replay.policies.parts.radius import Radius, radius_at
 from replay.policies.parts.refit import ROUNDS, Fit, centre_prior, empty_fit, observe
 from replay.policies.parts.rules import highest
@@ -57,13 +57,11 @@ class LossSets(NamedTuple):
     scratch_best: Floats  # the highest score so far in this round
 
 
-def loss_sets(
-    premises: Premises, schedules: Schedules, exploration: float, fits_in_ball: bool
-) -> LossSets:
+def loss_sets(premises: Premises, schedules: Schedules, fits_in_ball: bool) -> LossSets:
     _check_work(premises)
     ridge, slack = schedules(np.arange(1.0, premises.horizon + 2))
     ridges = np.full(len(slack), ridge * premises.ridge_unit)
-    slacks = exploration**2 * slack
+    slacks = premises.exploration**2 * slack
     fit = empty_fit(premises, ridges[0])._replace(pace=premises.horizon)
     if fit.summary.size:
         raise InputError(
@@ -85,9 +83,9 @@ def loss_sets(
     )
 
 
-def practical_schedules(premises: Premises, radius: Radius) -> Schedules:
+def practical_schedules(radius: Radius) -> Schedules:
     """A weak prior, and the slack at which a quadratic loss would be `radius` deviations out."""
-    return lambda t: (premises.practical_ridge / premises.ridge_unit, radius_at(radius, t) ** 2 / 2)
+    return lambda t: (PRACTICAL_RIDGE, radius_at(radius, t) ** 2 / 2)
 
 
 def _check_work(premises: Premises) -> None:

@@ -1,10 +1,7 @@
-"""What a published policy assumes about its problem, in the papers' symbols.
-
-The papers take |x| <= 1. Dividing x by its largest norm X and multiplying theta by it leaves the
-model as it is, so their formulas are used with S X for S, and their ridges are multiplied by X^2.
-"""
+"""A refitting policy's problem and settings, in the papers' symbols."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,11 +9,11 @@ import numpy as np
 from replay.arrays import Floats
 from replay.errors import InputError
 from replay.log.problem import Problem
-from replay.model.constants import MOST_REACH, Curvature, paper_curvature, tight_curvature
+from replay.model.constants import Curvature, paper_curvature, tight_curvature
+from replay.policies.parts.assumptions import Assumptions, assumptions
 from replay.policies.parts.settings import Constants
 
-DEFAULT_NORM_BOUND = 6.0  # admits an intercept for a click rate of 0.25%
-PRACTICAL_RIDGE = 1.0
+PRACTICAL_RIDGE = 0.5
 LEAST_RIDGE = 1e-6  # stands in for none, as Newton's method needs a Hessian that it can invert
 
 CurvatureSource = Literal["bound", "tight"]
@@ -29,8 +26,9 @@ class Premises:
     constants: Constants
     norm_bound: float | None
     delta: float
-    binary: bool = False  # a logistic policy, with K = 1 whatever the problem's outcomes
+    exploration: float
     curvature_source: CurvatureSource = "bound"
+    binary: bool = False  # a logistic policy, with K = 1 whatever the problem's outcomes
 
     def __post_init__(self) -> None:
         if self.outcomes < 1:
@@ -41,6 +39,11 @@ class Premises:
     @property
     def paper(self) -> bool:
         return self.constants == "paper"
+
+    @cached_property
+    def given(self) -> Assumptions:
+        """S (as `logit_bound`), X and one block's delta, for the papers' constants."""
+        return assumptions(self.problem, self.norm_bound, self.delta, self.exploration)
 
     @property
     def revenue(self) -> Floats:
@@ -63,37 +66,21 @@ class Premises:
     @property
     def ball_radius(self) -> float:
         """The bound on a block's |theta|. Practical constants have none unless it is given."""
-        return self.norm_bound or (DEFAULT_NORM_BOUND if self.paper else np.inf)
-
-    @property
-    def reach(self) -> float:
-        """S X."""
-        return float(self.ball_radius * np.sqrt(self.ridge_unit))
+        return self.given.norm_bound if self.paper else self.norm_bound or np.inf
 
     @property
     def ridge_unit(self) -> float:
-        """X^2."""
-        return float(self.problem.feature_norm) ** 2 or 1.0
+        """What a ridge of 1 becomes at the features' scale.
 
-    @property
-    def block_delta(self) -> float:
-        """Each block is a problem of its own, and they share the chance of failure."""
-        return self.delta / self.problem.features.blocks
-
-    @property
-    def practical_ridge(self) -> float:
-        """The precision of a prior under which an arm's logit is uncertain by about 1."""
+        The papers take |x| <= 1. Practical constants go by the mean square of the arms' features,
+        which an outlying context cannot inflate.
+        """
+        if self.paper:
+            return self.given.feature_norm**2
         table = self.problem.features.arm_features
-        return PRACTICAL_RIDGE * (float(np.vdot(table, table)) / len(table) or 1.0)
+        return float(np.vdot(table, table)) / len(table) or 1.0
 
     @property
     def curvature(self) -> Curvature:
-        if self.reach > MOST_REACH:
-            raise InputError(
-                f"norm_bound times the largest feature norm is {self.reach:,.0f}, and kappa "
-                f"overflows past {MOST_REACH:.0f}. Lower norm_bound, or use constants=practical."
-            )
-        compute = (
-            tight_curvature if self.binary or self.curvature_source == "tight" else paper_curvature
-        )
-        return compute(self.outcomes, self.reach)
+        compute = tight_curvature if self.curvature_source == "tight" else paper_curvature
+        return compute(self.outcomes, self.given.logit_bound)

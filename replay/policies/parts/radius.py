@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.compiled import inline_kernel
-from replay.policies.parts.assumptions import standard_errors
-from replay.policies.parts.premises import Premises
+from replay.policies.parts.assumptions import practical_radius
 
 
 class Radius(NamedTuple):
@@ -19,14 +18,13 @@ class Radius(NamedTuple):
     scale: float = 1.0
 
 
-def steady_radius(premises: Premises) -> Radius:
+def steady_radius(horizon: int, delta: float) -> Radius:
     """Practical, in standard errors, for a policy whose published radius is set by the horizon."""
-    return Radius(standard_errors(premises))
+    return Radius(practical_radius(horizon, delta, 1.0))
 
 
-def growing_radius(premises: Premises) -> Radius:
+def growing_radius(d: int, delta: float) -> Radius:
     """Practical, for one whose radius grows with t: 0.3 sqrt(2 ln(1 / delta) + d ln(1 + t / d))."""
-    d, delta = premises.d, premises.delta
     return Radius(floor=0.3**2 * 2 * np.log(1 / delta), growth=0.3**2 * d, scale=d)
 
 
