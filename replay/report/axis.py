@@ -8,7 +8,7 @@ from statistics import median
 from replay.report.numbers import exact, is_finite
 
 Bounds = tuple[float | None, float | None]
-_MOST_TICKS, _MOST_CHARACTERS = 5, 26  # as many as fit on a phone
+_MOST_TICKS, _MOST_CHARACTERS = 6, 26  # as many as fit on a phone
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,9 @@ def _draw_intervals(axes: Axes, plot: IntervalPlot) -> Keys:
         if mark.low is not None and mark.high is not None:
             ends = max(mark.low, plot.axis.low), min(mark.high, plot.axis.high)
             axes.plot(ends, [place, place], color=colour, linewidth=2)
+            for end, bound, arrow in zip(ends, (mark.low, mark.high), "<>", strict=True):
+                if end != bound:
+                    axes.plot(end, place, arrow, color=colour, clip_on=False)
         if is_finite(mark.value):
             axes.plot(mark.value, place, "o", color=colour, mfc="white" if mark.hollow else colour)
         if is_finite(mark.truth):

@@ -43,7 +43,7 @@ def test_an_axis_holds_its_values_under_a_few_distinct_ticks(values, log):
     axis = covering("", values, log=log)
     assert all(0 < axis.at(value) < 100 for value in values if value > 0 or not log)
     texts = [text for _, text in axis.ticks]
-    assert 2 <= len(set(texts)) == len(texts) <= 6
+    assert 2 <= len(set(texts)) == len(texts) <= 7
     assert all(0 <= axis.at(value) <= 100 for value, _ in axis.ticks)
 
 
