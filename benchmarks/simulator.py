@@ -1,0 +1,139 @@
+"""Is the fitted simulator honest? Run `python -m benchmarks.simulator [STUDY]...`.
+
+Each study generates many logs from a known world, and sets the fit against that truth.
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+import replay
+from replay.evaluators.recording import generated_log
+from replay.evaluators.simulation import simulate_policies
+from replay.log.features import per_arm_features
+from replay.log.problem import Problem
+from replay.model.world import World, offers
+from replay.policies.specs import as_policies
+from replay.tasks import Runner
+
+
+def world_of(theta):
+    """Per-arm weights, standard normal contexts, and revenues 0, 1, -1, 1, ..."""
+    arms, others, d = theta.shape
+    revenue = np.append(0.0, (-1.0) ** np.arange(others))
+    problem = Problem(
+        arms=tuple(f"ad {i}" for i in range(arms)),
+        outcomes=("none", "click", "hide", "later")[: others + 1],
+        revenue=revenue,
+        features=per_arm_features(arms, d - 1),
+        context_names=tuple(f"x{j}" for j in range(1, d)),
+        feature_norm=float(np.sqrt(1 + 9 * (d - 1))),
+        reward_range=(revenue.min(), 1.0),
+    )
+    return World(problem, theta, lambda rows, rng: offers(rng.normal(size=(rows, d - 1))))
+
+
+def random_world(arms, context, base, spread, slopes, seed=0):
+    """Arms' logits scatter about `base` by `spread`, and their slopes by `slopes`."""
+    rng = np.random.default_rng(seed)
+    theta = slopes * rng.normal(size=(arms, len(base), context + 1))
+    theta += 0.2 * rng.normal(size=theta.shape[1:])
+    theta[:, :, 0] = base + spread * rng.normal(size=theta.shape[:2])
+    return world_of(theta)
+
+
+def simulated(source, specs, horizon, runs, seed):
+    policies = as_policies(specs)
+    return simulate_policies(
+        source, policies, horizon=horizon, runs=runs, seed=seed, runner=Runner(1)
+    )
+
+
+def flattery(logs=200, runs=8, shrink=True):
+    """Thompson sampling's simulated gain on uniform choice, where 40 arms all have 2% clicks."""
+    world = random_world(40, 0, [np.log(0.02 / 0.98)], 0, 0)
+    gains = []
+    for seed in range(logs):
+        truth = replay.fit(generated_log(world, 20_000, seed), shrink=shrink)
+        learner, uniform = simulated(truth, ["thompson", "uniform"], 20_000, runs, seed)
+        gains.append(learner.value / uniform.value - 1)
+    return {"mean gain": np.mean(gains), "standard error": np.std(gains) / np.sqrt(logs)}
+
+
+def coverage(world, spec, rows, horizon, logs=200, runs=20):
+    """How often the simulator's 95% interval holds the learner's true online value."""
+    online = simulated(world, [spec], horizon, 2 * logs, 10**6)[0].value
+    found = [
+        simulated(replay.fit(generated_log(world, rows, seed)), [spec], horizon, runs, seed)[0]
+        for seed in range(logs)
+    ]
+    value, low, high = np.array([each.interval for each in found]).T
+    return {
+        "coverage": np.mean((low <= online) & (online <= high)),
+        "online": online,
+        "simulated": value.mean(),
+        "width over that needed": np.mean(high - low)
+        / 3.92
+        / np.sqrt(np.mean((value - online) ** 2)),
+    }
+
+
+def xor_log(rows, seed, by_arm=False):
+    """Clicks follow the XOR of two signs: for every arm, or with the arms on opposite sides."""
+    log = generated_log(random_world(4, 4, [-2.0], 0, 0), rows, seed)
+    batch = log.stored
+    lucky = (batch.context[:, 0] > 0) ^ (batch.context[:, 1] > 0) ^ (by_arm & (batch.arm % 2 == 0))
+    click = np.random.default_rng(seed).random(rows) < np.where(lucky, 0.15, 0.05)
+    return replace(log, stored=replace(batch, outcome=click.astype(np.int16), reward=1.0 * click))
+
+
+def alarm_rate(make_log, logs):
+    """The share of logs on which the fit is said to be poor or to miss structure."""
+    alarms = ("held-out log loss", "calibration", "missed structure")
+    found = (replay.fit(make_log(seed)).diagnose(seed).checks for seed in range(logs))
+    return np.mean(
+        [any(c.status != "pass" and c.name in alarms for c in checks) for checks in found]
+    )
+
+
+def alarms(logs=100):
+    worlds = {
+        "6 arms, 3 outcomes": random_world(6, 5, [-2.0, -4.0], 0.4, 0.3),
+        "80 equal arms, 0.4% clicks": random_world(80, 5, [-5.5], 0, 0),
+        "2 arms, strong effects": random_world(2, 8, [-1.0], 1, 1),
+    }
+    rates = {
+        name: alarm_rate(lambda seed, world=world: generated_log(world, 10_000, seed), logs)
+        for name, world in worlds.items()
+    }
+    rates["XOR"] = alarm_rate(lambda seed: xor_log(10_000, seed), logs // 4)
+    rates["XOR by arm"] = alarm_rate(lambda seed: xor_log(10_000, seed, True), logs // 4)
+    return rates
+
+
+STUDIES = {
+    "flattery": flattery,
+    "flattery-unshrunk": lambda: flattery(logs=20, shrink=False),
+    "coverage-40-arms": lambda: coverage(
+        random_world(40, 0, [-3.9], 0.4, 0), "thompson", 20_000, 20_000, runs=12
+    ),
+    "coverage-close-arms": lambda: coverage(
+        random_world(8, 0, [-3.0], 0.15, 0), "thompson", 10_000, 10_000
+    ),
+    "coverage-context": lambda: coverage(
+        random_world(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 10_000, 3000
+    ),
+    "alarms": alarms,
+}
+
+
+def main(names):
+    for name in names or STUDIES:
+        print(
+            f"{name}: " + "; ".join(f"{key} {value:.4g}" for key, value in STUDIES[name]().items())
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
