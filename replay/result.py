@@ -20,7 +20,7 @@ class Result:
     - curves: policy, method, round, value, low, high, regret, regret_low, regret_high
     - outcomes: policy, method, outcome, share (the logging policy has method "log")
     - arms: policy, method, arm, share (likewise)
-    - differences: policy, other, value, low, high (policy less other; bounds hold all at once)
+    - differences: policy, other, value, low, high (policy less other)
     - sensitivity: outcome, revenue, policy, value (as one outcome's revenue changes)
     - costs: policy, microseconds_per_round
     - coefficients: arm, outcome, feature, coefficient, stderr (arm is null when shared)

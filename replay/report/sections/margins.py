@@ -42,8 +42,8 @@ def differences(view: View) -> Section | None:
     ]
     return Section(
         "Differences",
-        "A difference is real when its interval stays clear of zero. The intervals hold for all "
-        "pairs at once at 95%, which allows for having picked the leader after seeing the scores.",
+        "The log shows a difference when its interval stays clear of zero. The intervals are "
+        "widened so that one policy's differences from all the others hold together at 95%.",
         table_of(rows, "Every pair", folded=True) if len(rows) > len(marks) else None,
         chart if marks else None,
     )

@@ -4,20 +4,34 @@ import polars as pl
 
 from replay.report.charts import Chart, curve_plot
 from replay.report.document import Section
-from replay.report.palette import NEUTRAL
+from replay.report.palette import Look
 from replay.report.sections.health import check_table
 from replay.report.tables import Cell, Table, estimate_cell, table_of
 from replay.report.view import View
 
-_MOST_ROWS = 60
+_MOST_ROWS, _MOST_ARMS = 60, 30
+_GROUPS = {"outcome": "rows with a like prediction", "arm": "one arm's rows"}
+_MEANINGS = {
+    "held-out log loss": "On rows that the fit did not see. Lower is better.",
+    "base-rate log loss": "The same for a model that ignores arm and context.",
+    "shrinkage": "Pulls arms together, so that noise in the fit does not pass for a difference.",
+    "S": "The norm of the weights, which the papers' policies take as norm_bound.",
+    "kappa": "The inverse of the link's least slope, over all weights up to that norm.",
+    "kappa on logged rows": "The same at the fitted weights, over a sample of the log.",
+    "kappa*": "The inverse of the link's mean slope at the best arm.",
+    "L": "The link's greatest slope.",
+}
 
 
 def fit(view: View) -> Section | None:
     calibration = view.table("calibration")
-    figures = [{"Figure": name, "Value": value} for name, value in view.record.model.items()]
+    figures = [
+        {"Figure": name, "Value": value, "Meaning": _MEANINGS.get(name)}
+        for name, value in view.record.model.items()
+    ]
     tables = [
         check_table([check for check in view.record.checks if check.about == "model"]),
-        table_of(figures, "The fit in figures"),
+        table_of(figures, "The fit in figures", folded=True),
         _coefficients(view.table("coefficients")),
     ]
     charts = _calibration(calibration) if calibration is not None else []
@@ -29,7 +43,7 @@ def fit(view: View) -> Section | None:
     )
     if charts:
         text += (
-            " Each dot is a group of rows with a like prediction. Where the model is right, the "
+            " Each dot is a group of held-out rows. Where the model is right, the "
             "dot's 95% interval crosses the dashed line."
         )
     return Section("The model", text, tables, charts)
@@ -60,7 +74,9 @@ def fidelity(view: View) -> Section | None:
 
 
 def _calibration(table: pl.DataFrame) -> list[Chart]:
-    by_outcome = table.filter(by="outcome").group_by("outcome", maintain_order=True)
+    if table.filter(by="arm")["group"].n_unique() > _MOST_ARMS:
+        table = table.filter(by="outcome")
+    table = table.with_columns(pl.col("by").replace(_GROUPS))
     return [
         curve_plot(
             rows,
@@ -68,12 +84,12 @@ def _calibration(table: pl.DataFrame) -> list[Chart]:
             "Observed rate",
             x="predicted",
             y="observed",
-            by="outcome",
+            by="by",
             title=outcome,
-            looks={outcome: NEUTRAL},
+            looks={_GROUPS["outcome"]: Look("#1b2229"), _GROUPS["arm"]: Look("#9aa5b1")},
             scatter=True,
         )
-        for (outcome,), rows in by_outcome
+        for (outcome,), rows in table.group_by("outcome", maintain_order=True)
     ]
 
 
