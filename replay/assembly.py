@@ -9,12 +9,13 @@ import polars as pl
 
 import replay
 from replay.evaluators.estimate import Estimate, Interval
+from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.policies.compiled_learner import CompiledLearner
 from replay.policies.learner import Learner
 from replay.policies.registry import FAMILIES
 from replay.policies.specs import Policy
-from replay.record import SCORES, PolicyFacts
+from replay.record import SCORES, Bounded, LogFacts, OutcomeFacts, PolicyFacts
 
 _CURVE = ("value", "low", "high", "regret", "regret_low", "regret_high")
 _NOTHING = (None, None, None)
@@ -71,6 +72,22 @@ def policy_facts(policy: Policy) -> PolicyFacts:
         learns=learns,
         sees_context=policy.sees_context,
         settings=policy.settings if isinstance(policy, CompiledLearner) else {},
+    )
+
+
+def log_facts(log: Log, logging: Estimate) -> LogFacts:
+    problem, interval = log.problem, logging.interval
+    assert interval is not None
+    outcomes = zip(problem.outcomes, problem.revenue, log.summary.outcome_counts, strict=True)
+    return LogFacts(
+        source=log.source,
+        fingerprint=log.summary.fingerprint,
+        rows=len(log),
+        arms=len(problem.arms),
+        outcomes=[OutcomeFacts(label=o, revenue=r, rows=n) for o, r, n in outcomes],
+        context=list(log.context_columns),
+        propensity=log.propensity_kind,
+        revenue=Bounded(**interval._asdict()),
     )
 
 

@@ -1,0 +1,95 @@
+"""The arguments that name a study: a study file, or a log and the roles of its columns."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from replay.errors import InputError
+
+if TYPE_CHECKING:
+    from replay.study import Study
+
+Source = Annotated[str, Argument(metavar="STUDY.toml|LOG", help="A study file, or a log.")]
+LogPath = Annotated[str | None, Option("--log", metavar="PATH", help="Replaces the study's log.")]
+Action = Annotated[str | None, Option(metavar="COL", help="The arm that was shown.")]
+Outcome = Annotated[
+    str | None,
+    Option(
+        metavar="COL", help="A column of labels, or 0/1 columns A,B of which the first set wins."
+    ),
+]
+Propensity = Annotated[
+    str | None,
+    Option(metavar="COL|uniform|by-arm|estimate|none", help="How likely the shown arm was."),
+]
+Context = Annotated[str | None, Option(metavar="A,B", help="What was known before the choice.")]
+Revenue = Annotated[str | None, Option(metavar="click=1,hide=-2", help="What each outcome earns.")]
+Reward = Annotated[str | None, Option(metavar="COL", help="What each row earned.")]
+Policies = Annotated[
+    list[str] | None, Option("--policy", metavar="SPEC", help="Repeat for each policy.")
+]
+Horizon = Annotated[int | None, Option(metavar="N", help="The rounds that a learner is scored on.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same numbers.")]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="Threads. [default: every core]")]
+
+
+def study_from(
+    source: str,
+    log: str | None = None,
+    action: str | None = None,
+    outcome: str | None = None,
+    propensity: str | None = None,
+    context: str | None = None,
+    revenue: str | None = None,
+    reward: str | None = None,
+    **settings: Any,
+) -> "Study":
+    """Flags that were given take the place of the study file's settings."""
+    from replay.study import Study, read_study_file
+
+    from_file = source.lower().endswith(".toml")
+    if log and not from_file:
+        raise InputError(f"--log replaces the log of a study file, and '{source}' is not one.")
+    table = read_study_file(Path(source)) if from_file else {}
+    keys = table.setdefault("log", {})
+    if not isinstance(keys, dict):
+        raise InputError(f"In '{source}', `log` must be a table: [log], then path = ... and so on.")
+    outcomes = _split(outcome)
+    keys |= _given(
+        action=action,
+        outcome=outcomes[0] if outcomes and len(outcomes) == 1 else outcomes,
+        propensity=propensity,
+        context=_split(context),
+        reward=reward,
+    )
+    table |= _given(revenue=_revenues(revenue), **settings)
+    if not from_file:
+        return Study.checked(table | {"log": keys | {"path": source}})
+    folder = Path(source).parent
+    table["policy_folder"] = Path() if settings.get("policies") else folder
+    study = Study.checked(table, f"In '{source}': ").relative_to(folder)
+    return study.with_log(log) if log else study
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None and value != []}
+
+
+def _split(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _revenues(text: str | None) -> dict[str, float] | None:
+    revenues = {}
+    for item in _split(text) or []:
+        label, _, amount = (part.strip() for part in item.rpartition("="))
+        if label in revenues:
+            raise InputError(f"--revenue names '{label}' twice.")
+        try:
+            revenues[label] = float(amount if label else "")
+        except ValueError:
+            raise InputError(
+                f"--revenue cannot read '{item}'. Write it as click=1,hide=-0.5."
+            ) from None
+    return revenues or None

@@ -1,0 +1,1 @@
+"""Scores learners from the log alone, by replaying many histories of each."""

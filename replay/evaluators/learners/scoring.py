@@ -1,0 +1,81 @@
+"""Replay and DR-ns for a list of learners."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.errors import Unanswerable
+from replay.evaluators.estimate import Estimate
+from replay.evaluators.intervals import GROUPS, by_group
+from replay.evaluators.learners.plan import (
+    Method,
+    Plan,
+    default_shuffles,
+    forecast_for,
+    reachable_horizon,
+)
+from replay.evaluators.learners.pooling import pooled
+from replay.evaluators.learners.shuffle import play_shuffle
+from replay.log.log import Log
+from replay.policies.learner import AT_ONCE, Learner, Schedule
+from replay.tasks import Runner
+
+
+def replay_learners(
+    log: Log,
+    learners: Sequence[Learner],
+    method: Method = "replay",
+    *,
+    horizon: int | None = None,
+    shuffles: int | None = None,
+    seed: int = 0,
+    in_time_order: bool = False,
+    schedule: Schedule = AT_ONCE,
+    reward_model: Any = None,
+    runner: Runner,
+) -> list[Estimate]:
+    """Each learner's expected mean revenue over its first `horizon` rounds."""
+    if not learners:
+        return []
+    expected = forecast_for(method, log)
+    try:
+        reached = reachable_horizon(expected, horizon)
+    except Unanswerable as reason:
+        return [
+            Estimate(policy=each.name, method=method, horizon=horizon, note=str(reason))
+            for each in learners
+        ]
+    plan = Plan(
+        log,
+        tuple(learners),
+        method,
+        expected.threshold,
+        reached,
+        max(expected.runs(reached), 2),
+        seed,
+        in_time_order,
+        schedule,
+        reward_model,
+    )
+    count = shuffles or default_shuffles(len(log))
+    results = runner.map(f"Running {method}", play_shuffle, plan, count)
+    uniform_errors = _uniform_errors(log)
+    estimates = []
+    for i, learner in enumerate(learners):
+        sums = {name: np.stack([each[name][i] for each in results]) for name in results[0]}
+        estimates.append(pooled(plan, learner.name, sums, uniform_errors))
+    return estimates
+
+
+def _uniform_errors(log: Log) -> Floats:
+    """Each group's influence on the score of a learner that has learned nothing."""
+    scores, weights = np.zeros(GROUPS), np.zeros(GROUPS)
+    for batch in log.batches():
+        weight = batch.weight / batch.propensity
+        if batch.candidates.shape[1]:
+            weight /= (batch.candidates >= 0).sum(axis=1)
+        scores += by_group(batch.row, weight * batch.reward)
+        weights += by_group(batch.row, weight)
+    return (scores - weights * scores.sum() / weights.sum()) / weights.sum()

@@ -1,0 +1,163 @@
+"""Runs each method on the policies that it applies to."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from replay.checks import Check
+from replay.errors import InputError, Unanswerable
+from replay.evaluators.drift import drift_check
+from replay.evaluators.estimate import Estimate
+from replay.evaluators.fidelity import fidelity
+from replay.evaluators.forecast import SHORTEST_DEFAULT_HORIZON, forecast
+from replay.evaluators.health import log_health
+from replay.evaluators.learners.plan import Method, default_shuffles
+from replay.evaluators.learners.scoring import replay_learners
+from replay.evaluators.offpolicy import estimate_frozen
+from replay.evaluators.offpolicy.reward_model import cross_fitted
+from replay.evaluators.simulation import simulate_policies
+from replay.lineup import Lineup
+from replay.log.log import Log
+from replay.model.diagnostics import diagnose
+from replay.model.fitting import fit
+from replay.policies.contract import Frozen
+from replay.policies.learner import Schedule
+from replay.policies.specs import Policy
+from replay.settings import Settings
+from replay.tasks import Runner
+
+_HORIZON_WITHOUT_REPLAY = 10_000
+
+
+@dataclass
+class Evidence:
+    in_time_order: bool
+    checks: list[Check]
+    estimates: list[Estimate] = field(default_factory=list)
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    model: dict[str, Any] = field(default_factory=dict)
+
+
+def gather_evidence(
+    log: Log, lineup: Lineup, settings: Settings, runner: Runner, reward_model: Any = None
+) -> Evidence:
+    in_time_order, drift = _order(log, settings)
+    evidence = Evidence(in_time_order, [*log.checks, *log_health(log), *drift])
+    methods = _Methods(log, lineup, settings, runner, reward_model, evidence)
+    methods.score_frozen()
+    for method in ("replay", "dr-ns"):
+        if method in lineup.methods:
+            evidence.estimates += methods.replayed(method, settings.horizon)
+    if "simulation" in lineup.methods:
+        methods.simulate()
+    return evidence
+
+
+def _order(log: Log, settings: Settings) -> tuple[bool, list[Check]]:
+    """Without a time column the order of the rows says nothing, unless the user says it does."""
+    if not log.timed or log.propensity_kind == "none":
+        return settings.order == "time", []
+    drift = drift_check(log)
+    in_time_order = settings.order == "time" or (settings.order, drift.status) == ("auto", "warn")
+    if drift.status == "warn":
+        then = "replayed in time order" if in_time_order else "shuffled anyway, which hides that"
+        drift = replace(drift, message=f"{drift.message} Learners are {then}.")
+    return in_time_order, [drift]
+
+
+@dataclass(frozen=True)
+class _Methods:
+    log: Log
+    lineup: Lineup
+    settings: Settings
+    runner: Runner
+    reward_model: Any
+    evidence: Evidence
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.settings.batch_size, self.settings.delay)
+
+    def score_frozen(self) -> None:
+        methods = [method for method in self.lineup.methods if method != "simulation"]
+        if methods and self.lineup.frozen:
+            self.evidence.estimates += estimate_frozen(
+                self.log,
+                self.lineup.frozen,
+                methods,
+                seed=self.settings.seed,
+                runner=self.runner,
+                reward_model=self.reward_model,
+                anytime=self.settings.anytime,
+            )
+
+    def replayed(self, method: Method, horizon: int | None) -> list[Estimate]:
+        learners = self.lineup.learners
+        try:
+            modelled = learners and method == "dr-ns" and self.log.propensity_kind != "none"
+            model = cross_fitted(self.log, self.reward_model) if modelled else None
+        except Unanswerable as reason:
+            return [Estimate(policy=p.name, method=method, note=str(reason)) for p in learners]
+        return replay_learners(
+            self.log,
+            learners,
+            method,
+            horizon=horizon,
+            shuffles=self.settings.shuffles,
+            seed=self.settings.seed,
+            in_time_order=self.evidence.in_time_order,
+            schedule=self.schedule,
+            reward_model=model,
+            runner=self.runner,
+        )
+
+    def simulate(self) -> None:
+        log, evidence, seed = self.log, self.evidence, self.settings.seed
+        reach = forecast(log).horizon
+        replayable = reach >= SHORTEST_DEFAULT_HORIZON
+        horizon = self.settings.horizon or (reach if replayable else _HORIZON_WITHOUT_REPLAY)
+        try:
+            truth = fit(log)
+        except InputError as error:
+            if self.settings.methods:
+                raise
+            evidence.checks.append(Check("No simulation", "warn", str(error), "model"))
+            return
+        diagnosis = diagnose(log, truth, seed)
+        evidence.model = diagnosis.figures
+        evidence.tables |= diagnosis.tables
+        evidence.checks += diagnosis.checks
+
+        ready: list[Policy] = []
+        refused = []
+        for policy in self.lineup.policies:
+            try:
+                ready.append(policy.prepared(log, seed) if isinstance(policy, Frozen) else policy)
+            except Unanswerable as reason:
+                blank = Estimate(policy=policy.name, method="simulation", basis="model")
+                refused.append(replace(blank, note=str(reason)))
+        columns = {name for each in ready if isinstance(each, Frozen) for name in each.columns}
+        worlds = truth.worlds(seed, sorted(columns))
+
+        def simulated(rounds: int) -> list[Estimate]:
+            return simulate_policies(
+                worlds,
+                ready,
+                horizon=rounds,
+                runs=self.settings.runs or default_shuffles(len(log)) * 2,
+                seed=seed,
+                runner=self.runner,
+                schedule=self.schedule,
+            )
+
+        estimates = simulated(horizon) if ready else []
+        if ready and "replay" in self.lineup.methods:
+            pair = estimates, [each for each in evidence.estimates if each.method == "replay"]
+            if horizon > reach and replayable and self.lineup.learners:
+                frozen = [each for each in pair[1] if each.horizon is None]
+                pair = simulated(reach), frozen + self.replayed("replay", reach)
+            table, checks = fidelity(*pair)
+            evidence.tables |= {} if table is None else {"fidelity": table}
+            evidence.checks += checks
+        evidence.estimates += estimates + refused

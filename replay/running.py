@@ -1,0 +1,59 @@
+"""A study, from its file to a report on disk, as the command line runs it."""
+
+import hashlib
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from replay.assembly import versions
+from replay.checkpoints import Checkpoints, discard_checkpoints
+from replay.evaluation import evaluate_lineup
+from replay.evaluators.forecast import forecast
+from replay.lineup import Lineup, line_up
+from replay.log.log import Log
+from replay.policies.frozen.table import Table
+from replay.report.terminal import say, show
+from replay.result import Result
+from replay.study import Study
+from replay.tasks import Runner
+
+
+def run_study(
+    study: Study, log: Log, out: Path, workers: int | None, scheduler: str | None = None
+) -> Result:
+    """Finished tasks are kept in `out` until the result is published."""
+    lineup = line_up(log, study.policies, study)
+    for policy in lineup.frozen:
+        if isinstance(policy, Table):
+            policy.path = str(study.policy_folder / policy.path)
+    say(forecast(log).describe(), "dim")
+    checkpoints = Checkpoints(out, _identity(study, log, lineup))
+    return evaluate_lineup(log, lineup, study, Runner(workers, True, scheduler, checkpoints))
+
+
+def publish(result: Result, out: Path) -> None:
+    result.save(out)
+    discard_checkpoints(out)
+    show(result)
+    say(f"Report: {out / 'report.html'}")
+
+
+def command_line(words: list[str], flags: dict[str, Any]) -> str:
+    for flag, given in flags.items():
+        for value in given if isinstance(given, list) else [given]:
+            words = words if value is None else [*words, f"--{flag}", str(value)]
+    return shlex.join(["replay", *words])
+
+
+def _identity(study: Study, log: Log, lineup: Lineup) -> str:
+    """The settings, the software, the rows, and whatever else frozen policies read."""
+    read = hashlib.sha256()
+    for policy in lineup.frozen:
+        if isinstance(policy, Table) and Path(policy.path).is_file():
+            read.update(Path(policy.path).read_bytes())
+        for batch in log.batches(policy.columns) if policy.columns else ():
+            assert batch.table is not None
+            read.update(batch.table.hash_rows().to_numpy())
+    parts = study.model_dump_json(), versions(), log.summary.fingerprint, read.hexdigest()
+    return json.dumps(parts)

@@ -1,0 +1,52 @@
+"""A study file: a log, its revenues, and the policies to compare on it."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from replay.errors import InputError
+from replay.log.log import Log
+from replay.log.reading import read_log
+from replay.log.settings import LogSettings
+from replay.settings import Names, Settings
+
+FORMAT = 1
+
+
+class Study(Settings):
+    format: int = FORMAT
+    policies: Names | None = None
+    log: LogSettings
+    revenue: dict[str, float] | None = None
+    policy_folder: Path = Path()  # where `table:path=` looks
+
+    def relative_to(self, folder: Path) -> Self:
+        """With the log's paths taken from `folder`, and kept short, as reports show them."""
+        log = self.log.relative_to(folder)
+        paths = {key: getattr(log, key) for key in ("path", "arm_features") if getattr(log, key)}
+        here = f"{Path.cwd()}{os.sep}"
+        short = {key: path.removeprefix(here) for key, path in paths.items()}
+        return self.model_copy(update={"log": log.model_copy(update=short)})
+
+    def with_log(self, path: str) -> Self:
+        log = LogSettings.of(self.log.model_dump() | {"path": path})
+        return self.model_copy(update={"log": log})
+
+    def read_log(self) -> Log:
+        return read_log(revenue=self.revenue, **self.log.model_dump(exclude_defaults=True))
+
+
+def read_study_file(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the study file '{path}': {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"The study file '{path}' is not valid TOML: {error}.") from None
+    if table.get("format", FORMAT) != FORMAT:
+        raise InputError(
+            f"The study file '{path}' has format {table['format']}, and this version reads format "
+            f"{FORMAT}. Upgrade mnl-replay."
+        )
+    return table

@@ -1,0 +1,170 @@
+"""The answer: a winner with its lift, the policies that cannot be told apart, or neither."""
+
+from collections.abc import Collection, Sequence
+from math import ceil, floor, log10
+
+from replay.checks import Check
+from replay.errors import listing
+from replay.evaluators.differences import Comparison
+from replay.evaluators.estimate import Estimate, Interval
+from replay.record import Bounded, Verdict
+
+_WORTHWHILE_LIFT = 0.1  # of the logging policy's revenue: what a log should be able to show
+_Z_POWER = 0.84  # an 80% chance
+_MOST_GROWTH = 1000  # past this many times the log, a count of rows means nothing
+
+
+def is_decisive(estimate: Estimate) -> bool:
+    """Whether the estimate may take part in naming a winner."""
+    failed = any(check.status == "fail" for check in estimate.checks)
+    return estimate.value is not None and estimate.basis == "log" and not failed
+
+
+def decide(
+    headlines: Sequence[Estimate],
+    logging: Estimate,
+    checks: Sequence[Check],
+    rows: int,
+    contextual: Collection[str] = (),
+) -> tuple[Verdict, Comparison | None]:
+    """A winner must beat every other policy, and the logging policy, on the log's own evidence."""
+    scored = sorted(filter(is_decisive, headlines), key=_value, reverse=True)
+    failed = [c for c in checks if c.status == "fail" and c.about != "model" and not c.policy]
+    if failed:
+        text = f"This log cannot tell which policy is best. {failed[0].message}"
+        return Verdict(kind="cannot-tell", text=text), None
+    if not scored:
+        return _without_evidence(headlines), None
+
+    comparison = Comparison([*scored, logging])
+    best = scored[0]
+    verdict = _ranked(comparison, scored, logging, rows)
+    if unscored := [each.policy for each in headlines if each not in scored]:
+        missing = f"The log cannot give an unbiased score for {listing(unscored, 4)}"
+        if verdict.kind == "winner":
+            verdict.kind = "cannot-tell"
+            verdict.text = (
+                f"No winner can be named. {missing}. Among the rest, '{best.policy}' is best. "
+                + _earnings(comparison, best, logging)
+            )
+        else:
+            verdict.text += f" {missing}."
+    verdict.lift = _bounded(comparison.difference(best, logging))
+    verdict.relative_lift = _bounded(comparison.relative_lift(best, logging))
+    verdict.findings = [*_worth_of_context(comparison, scored, contextual), *_late_risers(scored)]
+    return verdict, comparison
+
+
+def _ranked(
+    comparison: Comparison, scored: Sequence[Estimate], logging: Estimate, rows: int
+) -> Verdict:
+    best = scored[0]
+    level = [each for each in scored[1:] if not comparison.beats(best, each)]
+    leaders = [each.policy for each in (best, *level)]
+    earnings = _earnings(comparison, best, logging)
+    if all(comparison.beats(logging, each) for each in scored):
+        text = f"Keep the logging policy: it beats every policy scored here. {earnings}"
+        return Verdict(kind="tie", text=text, leaders=leaders)
+
+    if comparison.beats(best, logging):
+        if not level:
+            text = f"Ship '{best.policy}'. {earnings}"
+            return Verdict(kind="winner", text=text, leaders=leaders)
+        gap = comparison.difference(best, level[0])
+        needed = _rows_to_show(gap.value, gap, comparison.z, rows)
+        text = f"{listing(leaders, 4)} lead, and this log cannot tell them apart. {earnings}"
+        if needed:
+            text += f" If the gap between the top two held, about {needed:,} rows would show it."
+        return Verdict(kind="tie", text=text, leaders=leaders, rows_needed=needed)
+
+    lift = comparison.difference(best, logging)
+    worthwhile = _WORTHWHILE_LIFT * abs(_value(logging))
+    text = (
+        f"This log cannot tell whether any of these policies beats the logging policy. {earnings}"
+    )
+    if needed := _rows_to_show(worthwhile, lift, comparison.z, rows):
+        text += f" About {needed:,} rows would show a lift of {_WORTHWHILE_LIFT:.0%}."
+    elif needed := _rows_to_show(lift.value, lift, comparison.z, rows):
+        text += f" If that lift held, about {needed:,} rows would show it."
+    return Verdict(kind="cannot-tell", text=text, leaders=leaders, rows_needed=needed)
+
+
+def _without_evidence(headlines: Sequence[Estimate]) -> Verdict:
+    guessed = [each for each in headlines if each.value is not None]
+    if not guessed:
+        text = f"This log cannot tell which policy is best. {headlines[0].note}"
+        return Verdict(kind="cannot-tell", text=text.strip())
+    best = max(guessed, key=_value)
+    text = (
+        "No winner can be named, as every score here rests on a model or is biased. "
+        f"On those scores '{best.policy}' leads, with {_value(best):.3g} per row."
+    )
+    return Verdict(kind="model-only", text=text, leaders=[best.policy])
+
+
+def _earnings(comparison: Comparison, policy: Estimate, logging: Estimate) -> str:
+    when = f"Over its first {policy.horizon:,} rounds " if policy.horizon else ""
+    return (
+        f"{when}'{policy.policy}' earns {_value(policy):.3g} per row against the logging "
+        f"policy's {_value(logging):.3g}: {_gap(comparison, policy, logging)}."
+    )
+
+
+def _gap(comparison: Comparison, first: Estimate, second: Estimate) -> str:
+    if lift := comparison.relative_lift(first, second):
+        return f"{lift.value:+.1%} (95% interval {lift.low:+.1%} to {lift.high:+.1%})"
+    gap = comparison.difference(first, second)
+    return f"{gap.value:+.3g} (95% interval {gap.low:+.3g} to {gap.high:+.3g})"
+
+
+def _rows_to_show(gap: float, interval: Interval, z: float, rows: int) -> int | None:
+    """Rows, to two digits, at which this gap would likely stand clear of zero."""
+    if gap <= 0:
+        return None
+    growth = ((z + _Z_POWER) * (interval.high - interval.low) / (2 * z) / gap) ** 2
+    if not 1 < growth <= _MOST_GROWTH:
+        return None
+    unit = 10 ** max(floor(log10(rows * growth)) - 1, 0)
+    return ceil(rows * growth / unit) * unit
+
+
+def _worth_of_context(
+    comparison: Comparison, scored: Sequence[Estimate], contextual: Collection[str]
+) -> list[str]:
+    using = next((each for each in scored if each.policy in contextual), None)
+    ignoring = next((each for each in scored if each.policy not in contextual), None)
+    if not using or not ignoring:
+        return []
+    if comparison.beats(using, ignoring):
+        lead = "Context pays"
+    elif comparison.beats(ignoring, using):
+        lead = "Context does not pay here"
+    else:
+        lead = "The log does not show that context pays"
+    return [
+        f"{lead}: the best policy that uses it, '{using.policy}', earns "
+        f"{_gap(comparison, using, ignoring)} against the best that ignores it, "
+        f"'{ignoring.policy}'."
+    ]
+
+
+def _late_risers(scored: Sequence[Estimate]) -> list[str]:
+    best = scored[0]
+    pace = best.last_stretch or best.interval
+    rising = [
+        e.policy for e in scored if pace and e.last_stretch and e.last_stretch.low > pace.high
+    ]
+    if not rising:
+        return []
+    return [
+        f"In the last fifth of the run, {listing(rising, 4)} earned more than '{best.policy}'. "
+        "Over a longer horizon the ranking may change."
+    ]
+
+
+def _value(estimate: Estimate) -> float:
+    return float("-inf") if estimate.value is None else estimate.value
+
+
+def _bounded(interval: Interval | None) -> Bounded | None:
+    return Bounded(**interval._asdict()) if interval else None
