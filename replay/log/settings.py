@@ -66,7 +66,7 @@ class LogSettings(BaseModel):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.propensity is None:
+        if not self.propensity:
             raise ValueError(
                 "The propensity is not given, and is never assumed. "
                 f"Set it to {PROPENSITY_CHOICES}."

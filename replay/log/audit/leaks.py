@@ -64,7 +64,7 @@ def _gives_away(name: str, hits: Integers, rows: Integers) -> str | None:
     usual = rows.argmax()
     others, their_hits = rows.sum() - rows[usual], hits.sum() - hits[usual]
     if others >= LEAST_ROWS and their_hits >= 0.99 * others and hits[usual] < rows[usual] / 2:
-        return f"{their_hits:,} of the {others:,} rows checked that lack its usual value end in '{name}'"
+        return f"away from its usual value, {their_hits:,} of {others:,} rows end in '{name}'"
     return None
 
 

@@ -50,7 +50,7 @@ class File:
             raise InputError(f"{self.name} has changed since it was read. Read the log again.")
 
 
-def find_files(path: str) -> list[File]:
+def find_files(path: str, any_format: bool = False) -> list[File]:
     """A file, a glob's matches or a folder's data files, in the order of their names."""
     if path.startswith("s3://"):
         system = fs.S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
@@ -65,7 +65,7 @@ def find_files(path: str) -> list[File]:
         files = {
             file.info.path: file
             for match in _matches(system, root, parts)
-            for file in _files_at(system, match)
+            for file in _files_at(system, match, any_format)
         }
     if not files:
         raise InputError(f"There is no log file at {path}. Check the path.")
@@ -106,10 +106,11 @@ def _entries(system: fs.FileSystem, folder: str) -> list[fs.FileInfo]:
     return [entry for entry in entries if not entry.base_name.startswith((".", "_"))]
 
 
-def _files_at(system: fs.FileSystem, info: fs.FileInfo) -> Iterator[File]:
+def _files_at(system: fs.FileSystem, info: fs.FileInfo, any_format: bool) -> Iterator[File]:
     if not info.is_file:
         for entry in _entries(system, info.path):
-            yield from (file for file in _files_at(system, entry) if file.format)
+            files = _files_at(system, entry, any_format)
+            yield from (file for file in files if any_format or file.format)
         return
     folders = [part.partition("=") for part in PurePosixPath(info.path).parent.parts]
     partition = {

@@ -1,0 +1,1 @@
+"""Other tools' logs in, a Parquet log and a study file out."""

@@ -1,0 +1,89 @@
+"""What every format's parser makes of a record."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from math import isfinite
+
+Features = dict[str, float | str]
+Lines = Iterable[tuple[int, str]]  # each with its number, from 1
+Record = tuple[int, list[str]]  # the first line's number, and the lines of one event
+
+
+class LeftOut(Exception):
+    """A record that gives no row. The message is the reason, the same for all that share it."""
+
+
+@dataclass
+class Event:
+    arm: str
+    reward: float
+    propensity: float
+    candidates: list[str] | None = None  # None when every arm was eligible
+    context: Features = field(default_factory=dict)
+    arm_features: dict[str, Features] = field(default_factory=dict)
+    time: float | None = None  # seconds since 1970
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 1e-300 < self.propensity <= 1:
+            raise LeftOut("a probability that is not above 0 and at most 1")
+        if self.candidates is not None and self.arm not in self.candidates:
+            raise LeftOut("a shown arm that is not among the candidates")
+        if self.candidates and len(set(self.candidates)) < len(self.candidates):
+            raise LeftOut("an arm that is offered twice")
+
+
+@dataclass(frozen=True)
+class Format:
+    records: Callable[[Lines], Iterator[Record]]
+    parse: Callable[[list[str], str | None], Event]  # takes the feature that names an arm
+
+
+def single_lines(lines: Lines) -> Iterator[Record]:
+    return ((number, [line]) for number, line in lines if line)
+
+
+def number(value: object) -> float:
+    try:
+        result = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        result = float("nan")
+    if not isfinite(result) or abs(result) > 1e38:
+        raise LeftOut("a missing or unreadable number")
+    return result
+
+
+def add_feature(features: Features, name: str, value: float | str) -> None:
+    """Repeated numbers add up, and a repeated category becomes a flag per further level."""
+    earlier = features.get(name)
+    if earlier is None:
+        features[name] = value
+    elif isinstance(earlier, float) and isinstance(value, float):
+        features[name] = earlier + value
+    elif earlier != value:
+        features[f"{name}={value}"] = 1.0
+
+
+def name_arms(offered: list[Features], arm_id: str | None) -> dict[str, Features]:
+    """Arms that a format describes but does not name: by all their features, one, or place."""
+    arms: dict[str, Features] = {}
+    for place, features in enumerate(offered, 1):
+        if arm_id == "place":
+            name = str(place)
+        elif arm_id is None:
+            name = " ".join(_spelt(*feature) for feature in sorted(features.items()))
+        elif arm_id in features:
+            value = features[arm_id]
+            name = value.strip() if isinstance(value, str) else f"{value:.17g}"
+        else:
+            raise LeftOut(f"an action without the feature '{arm_id}'")
+        if not name or name in arms:
+            name = f"{name} #{place}".strip()
+        arms[name] = {} if arm_id == "place" else features
+    return arms
+
+
+def _spelt(name: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return f"{name}={value}".strip()
+    return name.strip() if value == 1 else f"{name}:{value:.9g}".strip()
