@@ -76,8 +76,8 @@ def log_health(log: Log) -> list[Check]:
         Check(
             "largest weight",
             "pass" if share <= 0.01 else "warn",
-            f"Row {log.summary.limiting_row + 1} has the largest weight, {heaviest:,.4g}, which is "
-            f"{100 * share:.2g}% of the whole log's.",
+            f"Row {log.summary.limiting_row + 1} has the largest weight, "
+            f"{round(heaviest, 1):,.9g}, which is {100 * share:.2g}% of the whole log's.",
             value=heaviest,
         ),
         positives,
@@ -98,7 +98,7 @@ def _support(log: Log, totals: ArmTotals) -> Check:
     off = (low > offered) | (high < offered)
     overall = float(ratio[-1])
     if not off.any():
-        message = "Every arm was shown about as often as its propensities say."
+        message = "How often each arm was shown is compatible with the propensities."
         return Check("support", "pass", message, value=overall)
 
     gap = np.abs(ratio - 1) * off
