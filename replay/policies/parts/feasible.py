@@ -60,18 +60,13 @@ def make_feasible(
     work: Workspace,
 ) -> None:
     """Move theta, which starts in the ball, to the estimate or to its projection."""
-    if projection is not None:  # noqa: SIM102 (Numba prunes only a bare test for None)
-        if dot(estimate, estimate) > projection.ball.radius**2:
-            _descend(projection, loss, inverse_gram, theta, work)
-            return
-    copy_into(theta, estimate)
-
-
-@kernel
-def _descend(
-    projection: Any, loss: Loss, inverse_gram: Floats, theta: Floats, work: Workspace
-) -> None:
+    if projection is None:
+        copy_into(theta, estimate)
+        return
     keep_small()
+    if dot(estimate, estimate) <= projection.ball.radius**2:
+        copy_into(theta, estimate)
+        return
     step, least, gain, length = work.step, np.inf, 0.0, 0.0
     for _ in range(MOST_STEPS):
         evaluate(loss, theta, work, WITH_HESSIAN)
