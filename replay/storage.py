@@ -64,7 +64,7 @@ def check_writable(folder: Location) -> None:
 def save(folder: Location, record: Record, tables: Mapping[str, pl.DataFrame], page: str) -> Path:
     """Replace any earlier result in the folder, and return the report's path."""
     path = Path(folder).expanduser()
-    files = {table_file(name): _parquet(name, table) for name, table in tables.items()}
+    files = {table_file(name): _parquet(table_file(name), table) for name, table in tables.items()}
     stored = {"format": FORMAT, "generator": GENERATOR} | record.model_dump()
     stored["scores"] = tables["scores"].to_dicts()
     stored["tables"] = {name: _digest(files[table_file(name)]) for name in tables}
@@ -83,12 +83,21 @@ def save(folder: Location, record: Record, tables: Mapping[str, pl.DataFrame], p
 
 def save_page(file: Location, page: str) -> Path:
     """Write one HTML page, replacing only a page of our own."""
+    return _save_file(Path(file).expanduser(), page.encode())
+
+
+def save_table(file: Location, table: pl.DataFrame) -> Path:
+    """Write one Parquet file, replacing only a table of our own."""
     path = Path(file).expanduser()
+    return _save_file(path, _parquet(path.name, table))
+
+
+def _save_file(path: Path, content: bytes) -> Path:
     with _explained(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
         with folders.opened(path.parent):
             _refuse_foreign(path.parent, [path.name])
-            folders.replace(path.parent, [path.name], {path.name: page.encode()})
+            folders.replace(path.parent, [path.name], {path.name: content})
     return path
 
 
@@ -157,9 +166,9 @@ def _damaged(file: Path, fault: str) -> InputError:
     return InputError(f"'{file}' {fault}. Restore the whole folder, or run the study again.")
 
 
-def _parquet(name: str, table: pl.DataFrame) -> bytes:
+def _parquet(file_name: str, table: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    table.write_parquet(buffer, metadata={GENERATOR: table_file(name)})
+    table.write_parquet(buffer, metadata={GENERATOR: file_name, "format": str(FORMAT)})
     return buffer.getvalue()
 
 
