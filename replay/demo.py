@@ -19,7 +19,7 @@ from replay.policies.specs import as_policies
 from replay.result import Result
 from replay.tasks import Runner, generator
 
-ROWS = 200_000
+ROWS = 120_000
 ADS = ("spring sale", "free delivery", "new arrivals", "flash deal", "loyalty club", "gift cards")
 DEVICES = ("phone", "tablet", "desktop")
 REVENUE = {"none": 0.0, "click": 1.0, "later": 0.3, "hide": -2.0}
@@ -61,7 +61,7 @@ _SHOWN = np.array(
         [0.30, 0.15, 0.10, 0.10, 0.10, 0.25],
     ]
 )
-_TRUTH_RUNS = 64
+_TRUTH_RUNS = 32
 
 
 def demo_table(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:

@@ -145,7 +145,7 @@ class _Methods:
                 worlds,
                 ready,
                 horizon=rounds,
-                runs=self.settings.runs or default_shuffles(len(log)) * 2,
+                runs=self.settings.runs or max(default_shuffles(len(log)), 8),
                 seed=seed,
                 runner=self.runner,
                 schedule=self.schedule,

@@ -54,6 +54,6 @@ def _identity(study: Study, log: Log, lineup: Lineup) -> str:
             read.update(Path(policy.path).read_bytes())
         for batch in log.batches(policy.columns) if policy.columns else ():
             assert batch.table is not None
-            read.update(batch.table.hash_rows().to_numpy())
+            read.update(batch.table.hash_rows().to_numpy().tobytes())
     parts = study.model_dump_json(), versions(), log.summary.fingerprint, read.hexdigest()
     return json.dumps(parts)

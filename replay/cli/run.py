@@ -1,7 +1,7 @@
 """replay run"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -38,7 +38,7 @@ def run(
         "revenue": revenue,
         "reward": reward,
     }
-    settings = {"horizon": horizon, "shuffles": shuffles, "seed": seed}
+    settings: dict[str, Any] = {"horizon": horizon, "shuffles": shuffles, "seed": seed}
     study = options.study_from(source, **flags, policies=policy, methods=method, **settings)
 
     from replay.running import command_line, publish, run_study

@@ -1,0 +1,1 @@
+"""Measures every method against the truth, over many generated logs."""
