@@ -41,12 +41,12 @@ def spliced(function: Function) -> Any:
     return njit(inline="always", **_OPTIONS)(function)
 
 
-def entry(function: Function, *, borrows: bool = False, cached: bool = True) -> Function:
+def entry(function: Function, *, counts: bool = True, cached: bool = True) -> Function:
     """Compile this function on its first call from Python, and keep the result on disk.
 
-    One that `borrows` gets every argument as if `borrowed`, and cannot itself create arrays.
+    One that `counts` no references compiles faster, and cannot itself create arrays.
     """
-    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "_nrt": not borrows}
+    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "_nrt": counts}
     if not cached:
         return njit(**options)(function)
     # Numba notices edits to the entry's own file alone, so the name carries the other files.

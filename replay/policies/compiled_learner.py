@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import entry, spliced
+from replay.compiled import borrowed, entry, spliced
 from replay.errors import InputError
 from replay.log.features import FeatureMap, block_and_x, fill_z, per_arm_features
 from replay.log.problem import Problem
@@ -92,11 +92,11 @@ def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callab
         return play(
             _ask,
             _teach,
-            (seat, choose, update),
-            rng,
-            rounds,
-            backlog,
-            played,
+            (borrowed(seat), choose, update),
+            borrowed(rng),
+            borrowed(rounds),
+            borrowed(backlog),
+            borrowed(played),
             horizon,
             complete,
             same_offer,
@@ -105,7 +105,7 @@ def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callab
     policy_loop.__qualname__ = choose.__module__.rpartition(".")[2]
     # A user's kernels may come from a notebook, or read globals that change between sessions.
     built_in = all(each.__module__.startswith("replay.") for each in (choose, update))
-    return entry(policy_loop, borrows=True, cached=built_in)
+    return entry(policy_loop, counts=False, cached=built_in)
 
 
 @spliced
