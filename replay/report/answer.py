@@ -1,5 +1,6 @@
 """The first screen: the verdict, the lift, the ranking and what limits trust in them."""
 
+import math
 from dataclasses import dataclass
 
 from replay.record import Verdict
@@ -75,11 +76,14 @@ def lift(verdict: Verdict) -> Lift | None:
     value, bounds = estimate(verdict.lift.value, verdict.lift.low, verdict.lift.high, signed=True)
     if (relative := verdict.relative_lift) is None:
         return Lift(subject, value, f"({bounds})", "revenue per row", verdict.lift.value)
-    low, high = percent(relative.low, signed=True), percent(relative.high, signed=True)
+    share, low, high = map(_change, (relative.value, relative.low, relative.high))
     detail = f"{value} revenue per row ({bounds})"
-    return Lift(
-        subject, percent(relative.value, signed=True), f"({low} to {high})", detail, relative.value
-    )
+    return Lift(subject, share, f"({low} to {high})", detail, relative.value)
+
+
+def _change(share: float) -> str:
+    """With the digits that the verdict's text has, unless they would hide a small change."""
+    return f"{share:+.1%}" if 0.001 <= abs(share) < math.inf else percent(share, signed=True)
 
 
 def _ranking(view: View) -> IntervalPlot:

@@ -51,7 +51,14 @@ class IntervalPlot:
     reference: Reference | None = None
     signed: bool = False
 
-    def texts(self, mark: Mark | Reference) -> tuple[str, str]:
+    @property
+    def rows(self) -> Sequence[Mark]:
+        """The marks, and under them the reference if it is an estimate too."""
+        if self.reference is None or self.reference.low is None:
+            return self.marks
+        return [*self.marks, Mark(*self.reference)]
+
+    def texts(self, mark: Mark) -> tuple[str, str]:
         return estimate(mark.value, mark.low, mark.high, signed=self.signed)
 
 

@@ -46,7 +46,7 @@ def _intro(view: View) -> str:
     if (log := view.record.log) is None:
         return "Policies run online against a model. No log was replayed."
     intro = f"A log of {counted(log.rows, 'row')}, each showing one of {counted(log.arms, 'arm')}."
-    earning = [f"{each.label} earns {exact(each.revenue)}" for each in log.outcomes if each.revenue]
+    earning = [f"{each.label} = {exact(each.revenue)}" for each in log.outcomes if each.revenue]
     if 0 < len(earning) <= _MOST_REVENUES:
-        intro += f" Outcome {', '.join(earning)}."
-    return intro + " The logging policy is the one that made the log."
+        intro += f" Revenue by outcome: {', '.join(earning)}."
+    return intro + " The logging policy is what made the log."

@@ -14,7 +14,7 @@ class Look(NamedTuple):
 
 
 Palette = dict[str, Look]
-NEUTRAL = Look("#59636e")
+NEUTRAL = Look("#59636e", (4, 3))
 
 
 def palette(names: Iterable[str]) -> Palette:

@@ -1,5 +1,8 @@
 """How revenue and regret build up over a run, and what a round costs."""
 
+from dataclasses import replace
+from functools import partial
+
 import polars as pl
 
 from replay.report.charts import Mark, curve_plot, interval_plot, panels
@@ -10,20 +13,19 @@ from replay.report.view import View
 def learning_curves(view: View) -> Section | None:
     if (curves := _curves(view, "value")) is None:
         return None
+    draw = partial(
+        curve_plot,
+        x_label="Round",
+        y_label="Mean revenue per row so far",
+        looks=view.looks,
+        reference=view.logging,
+    )
+    shared_axis = draw(curves).y
     curves = curves.sort(pl.col("method") == "simulation", maintain_order=True)
     charts = [
         panel
         for (method,), rows in curves.group_by("method", maintain_order=True)
-        for panel in panels(
-            curve_plot(
-                rows,
-                "Round",
-                "Mean revenue per row so far",
-                title=f"By {method}",
-                looks=view.looks,
-                reference=view.logging,
-            )
-        )
+        for panel in panels(replace(draw(rows), title=f"By {method}", y=shared_axis))
     ]
     return Section(
         "Learning curves",

@@ -9,7 +9,7 @@ from replay.report.sections.health import check_table
 from replay.report.tables import Cell, Table, estimate_cell, table_of
 from replay.report.view import View
 
-_MOST_ROWS, _MOST_ARMS = 60, 30
+_MOST_ROWS, _MOST_ARMS = 100, 30
 _GROUPS = {"outcome": "rows with a like prediction", "arm": "one arm's rows"}
 _MEANINGS = {
     "held-out log loss": "On rows that the fit did not see. Lower is better.",

@@ -12,7 +12,8 @@ from replay.report.view import REVENUE, Row, View, basis, phrase, span
 _METHODS = {
     "replay": "Runs the policy over the log and keeps a row only when the policy would have shown "
     "the same arm, thinned to undo the logging policy's preferences. Needs correct propensities "
-    "and no model. For a learner it averages many shuffles of the log, so it assumes no drift.",
+    "and no model. A learner is averaged over many shuffles of the log, which assumes no drift, "
+    "unless the order under Settings is time.",
     "dr-ns": "Replay in which a model of revenue lets rejected rows inform the score too. It "
     "reaches further on the same log, at the price of some bias in what the learner sees.",
     "simulation": "Runs the policy on reactions drawn from a multinomial logit model. It reaches "
@@ -44,9 +45,10 @@ def scores(view: View) -> Section:
     meanings = {
         "Truth": "The true value of the whole run, known because this log was generated.",
         "Regret": "Revenue lost over the run, against always showing the best arm.",
-        "Rows kept": "The log's rows that the score rests on.",
+        "Rows kept": "The log's rows that the score rests on; for a learner, in each shuffle.",
         "Positives kept": "Those of them that earned revenue. With few, the interval is wide.",
-        "Effective rows": "How many equally weighted rows would be as informative.",
+        "Effective rows": "How many fresh rows would give as precise a score. Shuffles keep "
+        "different rows, so this can exceed the rows kept.",
     }
     table = _score_table(view, view.ranked)
     notes = score_notes(view.ranked)
