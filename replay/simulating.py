@@ -3,22 +3,24 @@
 from typing import Any
 
 from replay.assembly import estimate_tables, policy_facts, score_table, versions
-from replay.errors import InputError
+from replay.errors import InputError, Unanswerable
 from replay.evaluators.estimate import Estimate
-from replay.evaluators.recording import generated_log
-from replay.evaluators.simulation import simulate_policies
+from replay.evaluators.recording import prepared_in
+from replay.evaluators.simulation import simulate_policies, unanswered
 from replay.model.instance import Instance
+from replay.model.truth import GroundTruth
 from replay.model.world import World
 from replay.policies.contract import Frozen
 from replay.policies.learner import Schedule
-from replay.policies.specs import as_policies
+from replay.policies.specs import Policy, as_policies
 from replay.record import Record, Verdict
 from replay.result import Result
+from replay.settings import Settings
 from replay.tasks import Runner
 
 
 def simulate(
-    environment: Instance | World,
+    environment: Instance | World | GroundTruth,
     policies: Any,
     horizon: int = 1000,
     runs: int = 20,
@@ -33,33 +35,64 @@ def simulate(
 
     A learner hears of outcomes `delay` rounds late, and `batch_size` at a time.
     """
-    if batch_size < 1 or delay < 0:
-        raise InputError("batch_size must be at least 1, and delay at least 0.")
+    if not isinstance(environment, Instance | World | GroundTruth):
+        raise InputError(
+            "The first argument must be a replay.Instance, or a model from replay.fit, not a "
+            f"{type(environment).__name__}. The policies come second."
+        )
+    given = {
+        "horizon": horizon,
+        "runs": runs,
+        "seed": seed,
+        "batch_size": batch_size,
+        "delay": delay,
+    }
+    settings = Settings.checked(given)
     source = environment.world if isinstance(environment, Instance) else environment
     chosen = as_policies(policies)
-    log = generated_log(source, 1000, seed)
-    chosen = [each.prepared(log, seed) if isinstance(each, Frozen) else each for each in chosen]
+    ready, refused = _prepared(source, chosen, settings.seed)
     estimates = simulate_policies(
         source,
-        chosen,
-        horizon=horizon,
-        runs=runs,
-        seed=seed,
+        ready,
+        horizon=settings.horizon or horizon,
+        runs=settings.runs or runs,
+        seed=settings.seed,
         runner=Runner(workers, progress),
-        schedule=Schedule(batch_size, delay),
+        schedule=Schedule(settings.batch_size, settings.delay),
     )
-    settings = {"horizon": horizon, "runs": runs, "seed": seed}
-    settings |= {"batch_size": batch_size, "delay": delay}
+    names = [policy.name for policy in chosen]
+    estimates = sorted(estimates + refused, key=lambda each: names.index(each.policy))
     record = Record(
         title="Simulation",
         winner=None,
         verdict=_verdict(estimates),
         policies=[policy_facts(policy) for policy in chosen],
-        study={"policies": [policy.name for policy in chosen]} | settings,
+        study={"policies": names} | settings.model_dump(include=set(given)),
         versions=versions(),
     )
     tables = estimate_tables(source.problem, estimates)
     return Result(record, score_table(estimates, estimates), tables)
+
+
+def _prepared(
+    source: World | GroundTruth, policies: list[Policy], seed: int
+) -> tuple[list[Policy], list[Estimate]]:
+    """The policies that can run, and a note for each of the others."""
+    ready: list[Policy] = []
+    refused = []
+    for policy in policies:
+        try:
+            if not isinstance(policy, Frozen):
+                ready.append(policy)
+            elif isinstance(source, World):
+                ready.append(prepared_in(source, policy, seed))
+            elif source.log is None:
+                ready.append(prepared_in(source.world, policy, seed))
+            else:
+                ready.append(policy.prepared(source.log, seed))
+        except Unanswerable as reason:
+            refused.append(unanswered(policy.name, str(reason)))
+    return ready, refused
 
 
 def _verdict(estimates: list[Estimate]) -> Verdict:

@@ -54,6 +54,13 @@ def generated_log(world: World, rows: int, seed: int, policy: Policy | None = No
     return Log(world.problem, Batch.concatenate(batches), source="a generated log")
 
 
+def prepared_in(world: World, policy: Policy, seed: int) -> Policy:
+    """A frozen policy is prepared on a log, so one is generated that shows each arm a few times."""
+    if not isinstance(policy, Frozen) or type(policy).prepared is Frozen.prepared:
+        return policy
+    return policy.prepared(generated_log(world, 20_000 + 20 * len(world.problem.arms), seed), seed)
+
+
 def _drawn(chances: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:
     edges = chances.cumsum(axis=1)
     slot = (edges > rng.random((len(edges), 1)) * edges[:, -1:]).argmax(axis=1)

@@ -1,0 +1,52 @@
+"""replay generate"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from replay.errors import InputError
+
+
+def generate(
+    model: Annotated[
+        Path | None,
+        Argument(metavar="[MODEL]", help="From `replay fit`. Without it, a random instance."),
+    ] = None,
+    rows: Annotated[int, Option(metavar="N", min=1)] = 100_000,
+    policy: Annotated[str, Option(metavar="SPEC", help="The logging policy.")] = "uniform",
+    arms: Annotated[
+        int | None,
+        Option(metavar="N", min=2, max=10_000, help="Of a random instance. [default: 10]"),
+    ] = None,
+    outcomes: Annotated[
+        int | None, Option(metavar="N", min=2, max=50, help="Likewise, with none. [default: 3]")
+    ] = None,
+    features: Annotated[
+        int | None, Option(metavar="N", min=0, max=100, help="Likewise, of context. [default: 4]")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0)] = 0,
+    out: Annotated[Path, Option(metavar="DIR", help="For the log and its study file.")] = Path(
+        "generated"
+    ),
+) -> None:
+    """Generate a Parquet log with true propensities, and a study file that reads it."""
+    from replay import generating
+    from replay.model.synthetic import random_world
+    from replay.model.truth import GroundTruth
+    from replay.model.world import World
+    from replay.report.terminal import say
+
+    source: GroundTruth | World
+    if model is None:
+        width = 4 if features is None else features
+        base = [-2.0 - k for k in range((outcomes or 3) - 1)]
+        source = random_world(arms or 10, width, base, 0.5, 0.6 / max(width, 1) ** 0.5, seed)
+    elif (arms, outcomes, features) != (None, None, None):
+        raise InputError(
+            "--arms, --outcomes and --features are for a random instance, not for a model."
+        )
+    else:
+        source = GroundTruth.load(model)
+    study = generating.generate(source, out, rows=rows, policy=policy, seed=seed)
+    say(f"Generated {rows:,} rows. Study file: {study}")
