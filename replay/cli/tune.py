@@ -1,0 +1,59 @@
+"""replay tune"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from replay.cli import options
+
+
+def tune(
+    source: options.Source,
+    log: options.LogPath = None,
+    action: options.Action = None,
+    outcome: options.Outcome = None,
+    propensity: options.Propensity = None,
+    context: options.Context = None,
+    revenue: options.Revenue = None,
+    reward: options.Reward = None,
+    policy: Annotated[
+        list[str] | None,
+        Option(metavar="SPEC", help="Repeat for each. Offer values as 'linucb:exploration=0.1|1'."),
+    ] = None,
+    horizon: options.Horizon = None,
+    seed: options.Seed = None,
+    out: Annotated[Path, Option(metavar="DIR", help="For the report.")] = Path("replay-tuned"),
+    workers: options.Workers = None,
+) -> None:
+    """Search policies' settings on half of a log, and score the best on the other half."""
+    flags = {
+        "log": log,
+        "action": action,
+        "outcome": outcome,
+        "propensity": propensity,
+        "context": context,
+        "revenue": revenue,
+        "reward": reward,
+    }
+    study = options.study_from(source, **flags, policies=policy, horizon=horizon, seed=seed)
+
+    from replay import tuning
+    from replay.report.tables import table_of
+    from replay.report.terminal import say, show_table
+    from replay.running import command_line, publish
+    from replay.storage import check_writable
+
+    check_writable(out)
+    settings = study.model_dump(
+        include={"horizon", "runs", "shuffles", "batch_size", "delay", "seed"}
+    )
+    result = tuning.tune(study.read_log(), study.policies, workers=workers, **settings)
+    typed = flags | {"policy": policy, "horizon": horizon, "seed": seed, "out": out}
+    result.record.command = command_line(["tune", source], typed)
+    say("The search, in the simulator. Its best values are flattered by being chosen.", "bold")
+    rows = result.tables["search"].select("policy", "simulated", "chosen").rows()
+    show_table(
+        table_of([{"Candidate": p, "Simulated": v, "Chosen": "yes" * c} for p, v, c in rows])
+    )
+    publish(result, out)
