@@ -16,8 +16,10 @@ _HOMES = {
     "evaluate": "replay.evaluation",
     "fit": "replay.model.fitting",
     "fit_mnl": "replay.model.regression",
+    "generate": "replay.generating",
     "read_log": "replay.log.reading",
     "simulate": "replay.simulating",
+    "tune": "replay.tuning",
 }
 __all__ = list(_HOMES)
 
