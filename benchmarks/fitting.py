@@ -14,8 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import replay
-from benchmarks.simulator import random_world
 from replay.evaluators.recording import generated_log
+from replay.model.synthetic import random_world
 
 FEATURES = 30
 

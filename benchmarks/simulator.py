@@ -11,36 +11,9 @@ import numpy as np
 import replay
 from replay.evaluators.recording import generated_log
 from replay.evaluators.simulation import simulate_policies
-from replay.log.features import per_arm_features
-from replay.log.problem import Problem
-from replay.model.world import World, offers
+from replay.model.synthetic import random_world
 from replay.policies.specs import as_policies
 from replay.tasks import Runner
-
-
-def world_of(theta):
-    """Per-arm weights, standard normal contexts, and revenues 0, 1, -1, 1, ..."""
-    arms, others, d = theta.shape
-    revenue = np.append(0.0, (-1.0) ** np.arange(others))
-    problem = Problem(
-        arms=tuple(f"ad {i}" for i in range(arms)),
-        outcomes=("none", "click", "hide", "later")[: others + 1],
-        revenue=revenue,
-        features=per_arm_features(arms, d - 1),
-        context_names=tuple(f"x{j}" for j in range(1, d)),
-        feature_norm=float(np.sqrt(1 + 9 * (d - 1))),
-        reward_range=(revenue.min(), 1.0),
-    )
-    return World(problem, theta, lambda rows, rng: offers(rng.normal(size=(rows, d - 1))))
-
-
-def random_world(arms, context, base, spread, slopes, seed=0):
-    """Arms' logits scatter about `base` by `spread`, and their slopes by `slopes`."""
-    rng = np.random.default_rng(seed)
-    theta = slopes * rng.normal(size=(arms, len(base), context + 1))
-    theta += 0.2 * rng.normal(size=theta.shape[1:])
-    theta[:, :, 0] = base + spread * rng.normal(size=theta.shape[:2])
-    return world_of(theta)
 
 
 def simulated(source, specs, horizon, runs, seed):
@@ -112,6 +85,26 @@ def alarms(logs=100):
     return rates
 
 
+def tuning(logs=100):
+    """Where all arms earn 0.05, what the tuned policy is said to earn: in the search, and after."""
+    world = random_world(4, 0, [np.log(0.05 / 0.95)], 0, 0)
+    searched, scored = [], []
+    for seed in range(logs):
+        log, policy = generated_log(world, 8000, seed), "epsilon-greedy"
+        result = replay.tune(log, policy, runs=4, shuffles=4, seed=seed, workers=1, progress=False)
+        chosen = result.tables["search"].filter(chosen=True)
+        searched.append(chosen["simulated"].item())
+        scored.append(
+            result.scores.filter(policy=chosen["policy"].item(), headline=True)["value"].item()
+        )
+    error = np.std(scored) / np.sqrt(logs)
+    return {
+        "in the search": np.mean(searched),
+        "reported": np.mean(scored),
+        "standard error": error,
+    }
+
+
 STUDIES = {
     "flattery": flattery,
     "flattery-unshrunk": lambda: flattery(logs=20, shrink=False),
@@ -125,6 +118,7 @@ STUDIES = {
         random_world(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 10_000, 3000
     ),
     "alarms": alarms,
+    "tuning": tuning,
 }
 
 
