@@ -78,7 +78,8 @@ def factorised(column: pl.Series, read: Reader = arm_ids) -> tuple[list[str], In
     ids = read(pl.Series(column.name, coded.dictionary, column.dtype)).to_list()
     place = {id_: i for i, id_ in enumerate(dict.fromkeys(each for each in ids if each))}
     places = np.array([place.get(each, -1) for each in ids], np.int32)
-    return list(place), places.take(coded.indices.to_numpy())
+    # Arrow's own to_numpy imports pandas where that is installed, which takes half a second.
+    return list(place), places.take(pl.Series(coded.indices).to_numpy())
 
 
 def indices(
