@@ -42,6 +42,11 @@ def add_scaled(target: Floats, x: Floats, weight: float) -> None:
     target += weight * x[: len(target)]
 
 
+def add_rows(target: Floats, rows: Floats, weights: Floats) -> None:
+    """Add the first rows of a matrix, each times its weight. There must be a weight."""
+    target += weights @ rows[: len(weights)]
+
+
 def keep_small() -> None:
     """Keep the calling kernel out of line, with its loops as written.
 
@@ -131,8 +136,13 @@ def _compiles(function: Any, result: Any, *kinds: Any) -> Callable[[Any], None]:
 
         @lower_builtin(function, *kinds)
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            arrays = [context.make_array(kinds[i])(context, builder, values[i]) for i in (0, 1)]
-            return emit(builder, *arrays, *values[2:]) or context.get_dummy_value()
+            arguments = [
+                context.make_array(kind)(context, builder, value)
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(kinds, values, strict=True)
+            ]
+            return emit(builder, *arguments) or context.get_dummy_value()
 
     return register
 
@@ -175,6 +185,17 @@ def _emit_add_scaled(builder: Any, target: Any, x: Any, weight: Any) -> None:
             lanes.load(x.data), lanes.spread(weight), lanes.load(target.data)
         )
         lanes.store(target.data, total)
+
+
+@_compiles(add_rows, types.none, _ROW, _MATRIX, _ROW)
+def _emit_add_rows(builder: Any, target: Any, rows: Any, weights: Any) -> None:
+    with _each_step(builder, target.nitems) as lanes:
+        total = cgutils.alloca_once_value(builder, lanes.load(target.data))
+        with _short_loop(builder, weights.nitems, 1) as i:
+            row = builder.gep(rows.data, [builder.mul(i, target.nitems)])
+            weight = lanes.spread(builder.load(builder.gep(weights.data, [i])))
+            lanes.accumulate(total, lanes.load(row), weight)
+        lanes.store(target.data, builder.load(total))
 
 
 type_callable(keep_small)(lambda _: lambda: types.none())
