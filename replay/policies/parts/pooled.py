@@ -31,21 +31,22 @@ class BaseRate(NamedTuple):
     An online estimate that starts at 50% takes many thousands of rounds to forget it.
     """
 
-    counts: Floats  # rounds without a click and with one, from half a round each
-    offset: Floats  # one number
+    counts: Floats  # rounds with each outcome, from half a round each
+    offset: Floats  # for each outcome but the first
     follows: bool
 
 
-def base_rate(follows: bool) -> BaseRate:
-    return BaseRate(np.full(2, 0.5), np.zeros(1), follows)
+def base_rate(follows: bool, outcomes: int = 1) -> BaseRate:
+    return BaseRate(np.full(outcomes + 1, 0.5), np.zeros(outcomes), follows)
 
 
 @inline_kernel
 def add_to_base_rate(base: BaseRate, label: float) -> None:
     """The offset stops moving once it is settled, as the weights are learned relative to it."""
     base.counts[int(label)] += 1
-    if base.follows and (base.counts[0] < SETTLED or base.counts[1] < SETTLED):
-        base.offset[0] = math.log(base.counts[1] / base.counts[0])
+    for k in range(len(base.offset)):
+        if base.follows and (base.counts[0] < SETTLED or base.counts[k + 1] < SETTLED):
+            base.offset[k] = math.log(base.counts[k + 1] / base.counts[0])
 
 
 class RewardScale(NamedTuple):
