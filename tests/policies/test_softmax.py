@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 from scipy.optimize import approx_fprime
 
-from replay.policies.parts.softmax import fill_probabilities, fill_revenue_gradient, softmax
+from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
 
 
 @pytest.mark.parametrize("scale", [0, 1, 1000])
@@ -11,7 +11,8 @@ def test_probabilities_match_scipy(scale):
     rng = np.random.default_rng(0)
     for _ in range(20):
         theta, x, p = scale * rng.normal(size=(3, 5)), rng.normal(size=5), np.empty(3)
-        outside = fill_probabilities(theta, x, p)
+        fill_logits(theta.ravel(), x, p)
+        outside = softmax(p, p)
         assert [outside, *p] == pytest.approx(special.softmax([0, *theta @ x]))
 
 

@@ -1,4 +1,10 @@
-"""Optimism that knows the horizon, on a posterior whose prior is learned and shared among arms."""
+"""Optimism that knows the horizon, on a posterior whose prior is learned and shared among arms.
+
+Play the arm with the highest  revenue + exploration sqrt(doubt ln(1 + REACH left doubt / noise)).
+`doubt` is the posterior variance of the arm's expected revenue and `noise` the variance of one
+round's revenue. So noise / doubt is how many rounds the estimate is worth, and an arm loses its
+bonus as that outgrows the rounds `left`, in which more knowledge could still be of use.
+"""
 
 from typing import NamedTuple
 
@@ -9,63 +15,93 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
-from replay.policies.parts.laplace import LOGITS, WORK, P, fill_logits, fill_spread
-from replay.policies.parts.pooling import SEEN, Pool, add_to_pool, empty_pool
+from replay.policies.parts.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
+from replay.policies.parts.packed import fill_products, pack, packed_forms, pair
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import NonNegative
-from replay.policies.parts.softmax import expected_revenue, fill_revenue_gradient, softmax
+from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
+from replay.simd import dot
+
+REACH = 0.3
+# Logits are correlated through outcome 0. Where it is this common, the bonus leaves that out.
+NEARLY_INDEPENDENT = 0.6
 
 
 class State(NamedTuple):
-    pool: Pool
+    model: Hierarchy
+    forms: Floats  # its covariances, packed
     revenue: Floats
     horizon: int
     exploration: float
-    reach: float
+    scratch_p: Floats
+    scratch_products: Floats
 
 
-def start(
-    problem: Problem, horizon: int, *, exploration: NonNegative = 0.7, reach: float = 0.2
-) -> State:
-    return State(
-        empty_pool(problem, horizon), problem.revenue.astype(float), horizon, exploration, reach
-    )
+class Outlook(NamedTuple):
+    """All that a choice depends on."""
+
+    mean: Floats
+    forms: Floats
+    revenue: Floats
+    reach: float  # REACH times the rounds left
+    exploration: float
+    shared: bool  # so that each arm has an x of its own
+    scratch_p: Floats
+    scratch_products: Floats
+
+
+def start(problem: Problem, horizon: int, *, exploration: NonNegative = 1.0) -> State:
+    model, revenue = empty_hierarchy(problem, horizon), problem.revenue.astype(float)
+    forms = packed_forms(model.prior.variance, problem.features.blocks, problem.features.dimension)
+    scratch = np.zeros(len(revenue) - 1), np.zeros(forms.shape[2])
+    return State(model, forms, revenue, horizon, exploration, *scratch)
 
 
 @inline_kernel
-def hopeful_revenue(state: State, block: int, x: Floats, rng: Generator) -> float:
-    belief, revenue = state.pool.belief, state.revenue
-    vectors, spread = belief.scratch_vectors, belief.scratch_spread
-    logits, gradient, direction = vectors[LOGITS], vectors[P], vectors[WORK]
-    fill_logits(belief.mean[block], x, logits)
-    fill_spread(belief.covariance[block], x, spread)
-    softmax(logits, gradient)
+def hopeful_revenue(outlook: Outlook, block: int, x: Floats, rng: Generator) -> float:
+    gradient, revenue, products = outlook.scratch_p, outlook.revenue, outlook.scratch_products
+    if outlook.shared:
+        fill_products(x, products)
+    fill_logits(outlook.mean[block], x, gradient)
+    independent = softmax(gradient, gradient) >= NEARLY_INDEPENDENT
     expected = fill_revenue_gradient(revenue, gradient, gradient)
-    doubt, noise = 0.0, 0.0  # the variances of expected revenue, and of one round's revenue
-    for k in range(len(logits)):
-        direction[k] = 0.0
-        for j in range(len(logits)):
-            direction[k] += spread[k, j] * gradient[j]
-        doubt += direction[k] * gradient[k]
+    doubt, noise = 0.0, 0.0
+    for k in range(len(gradient)):
         noise += gradient[k] * (revenue[k + 1] - revenue[0])
-    if not (doubt > 0 and noise > 0):
+        for j in range(k if independent else 0, k + 1):
+            weight = gradient[k] * gradient[j] * (1 if j == k else 2)
+            doubt += weight * dot(products, outlook.forms[block, pair(k, j)])
+    if doubt <= 0 or noise <= 0:
         return expected
-    left = max(state.horizon - state.pool.counts[SEEN] - 1, 0)
-    stride = state.exploration * np.sqrt(np.log(1 + state.reach * left * doubt / noise) / doubt)
-    for k in range(len(logits)):
-        logits[k] += stride * direction[k]
-    softmax(logits, logits)
-    return max(expected, expected_revenue(revenue, logits))
+    worth = np.log(1 + outlook.reach * doubt / noise)
+    return expected + outlook.exploration * np.sqrt(doubt * worth)
 
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(hopeful_revenue, state, offer, rng)
+    left = max(state.horizon - state.model.counts[SEEN] - 1, 0)
+    if not offer.features.shared:
+        fill_products(offer.z, state.scratch_products)
+    outlook = Outlook(
+        state.model.belief.mean,
+        state.forms,
+        state.revenue,
+        REACH * left,
+        state.exploration,
+        offer.features.shared,
+        state.scratch_p,
+        state.scratch_products,
+    )
+    return highest(hopeful_revenue, outlook, offer, rng)
 
 
 @inline_kernel
 def update(state: State, feedback: Feedback) -> None:
-    add_to_pool(state.pool, feedback.block, feedback.x, feedback.outcome)
+    first, last = feedback.block, feedback.block + 1
+    if add_to_hierarchy(state.model, feedback.block, feedback.x, feedback.outcome):
+        first, last = 0, len(state.forms)
+    for block in range(first, last):
+        pack(state.model.belief.covariance[block], len(feedback.x), state.forms[block])
 
 
 POLICY = Algorithm(start, choose, update, needs_outcomes=True)

@@ -16,7 +16,6 @@ from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.feasible import Projection, make_feasible, projection_for
-from replay.policies.parts.likelihood import fill_logits
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
 from replay.policies.parts.radius import Radius, radius_at, steady_radius
@@ -31,7 +30,7 @@ from replay.policies.parts.refit import (
 )
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
-from replay.policies.parts.softmax import expected_revenue, softmax
+from replay.policies.parts.softmax import expected_revenue, fill_logits, softmax
 
 
 class Bounds(NamedTuple):

@@ -25,7 +25,6 @@ from replay.policies.parts.likelihood import (
     Workspace,
     evaluate,
     factorise,
-    fill_logits,
 )
 from replay.policies.parts.linalg import invert, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
@@ -33,7 +32,7 @@ from replay.policies.parts.radius import steady_radius
 from replay.policies.parts.refit import ROUNDS, loss_of
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
-from replay.policies.parts.softmax import fill_revenue_gradient, softmax
+from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
 from replay.simd import quadratic_form
 
 PRACTICAL_SECOND_ORDER = 0.1

@@ -20,12 +20,11 @@ from replay.policies.parts.likelihood import (
     ball_of,
     evaluate,
     factorise,
-    fill_logits,
     keep_inside,
 )
 from replay.policies.parts.linalg import copy_into, solve
 from replay.policies.parts.premises import Premises
-from replay.policies.parts.softmax import softmax
+from replay.policies.parts.softmax import fill_logits, softmax
 from replay.simd import add_scaled, dot, keep_small
 
 TOLERANCE = 1e-12

@@ -11,13 +11,15 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
+from replay.errors import InputError
 from replay.log.problem import Problem
 from replay.policies.parts.blocks import identities
-from replay.policies.parts.softmax import softmax
-from replay.simd import add_scaled, block_form, dot, keep_small
+from replay.policies.parts.linalg import multiply
+from replay.policies.parts.softmax import fill_logits, softmax
+from replay.simd import add_rows, add_scaled, block_form, dot, keep_small
 
 MOST_STEPS = 100
-TOLERANCE = 1e-4  # in logits; the error left by a Newton step this short is its square
+TOLERANCE = 0.01  # in logits; the error left by a Newton step this short is about its square
 LEAST_PROBABILITY = 1e-9  # keeps the inverse of A finite
 
 
@@ -27,7 +29,7 @@ class Belief(NamedTuple):
     scratch_vectors: Floats  # rows of K, named below
     scratch_spread: Floats  # S
     scratch_gain: Floats  # G = (A^-1 + S)^-1
-    scratch_cross: Floats  # the covariance of each logit with the weights, and a spare row
+    scratch_cross: Floats  # C
 
 
 LOGITS, P, PULL, RESIDUAL, WORK = range(5)
@@ -36,6 +38,8 @@ LOGITS, P, PULL, RESIDUAL, WORK = range(5)
 def prior_belief(problem: Problem, variance: float) -> Belief:
     """N(0, variance I) for each block."""
     blocks, outcomes = problem.features.blocks, len(problem.outcomes) - 1
+    if not outcomes:
+        raise InputError("the log has a single outcome, so there is nothing to learn.")
     size = outcomes * problem.features.dimension
     covariance = identities(blocks, size, variance)
     return Belief(
@@ -44,14 +48,15 @@ def prior_belief(problem: Problem, variance: float) -> Belief:
         np.zeros((WORK + 1, outcomes)),
         np.zeros((outcomes, outcomes)),
         np.zeros((outcomes, outcomes)),
-        np.zeros((outcomes + 1, size)),
+        np.zeros((outcomes, size)),
     )
 
 
 @inline_kernel
-def fill_logits(weights: Floats, x: Floats, logits: Floats) -> None:
+def fill_shifted_logits(weights: Floats, offset: Floats, x: Floats, logits: Floats) -> None:
+    fill_logits(weights, x, logits)
     for k in range(len(logits)):
-        logits[k] = dot(x, weights[k * len(x) :])
+        logits[k] += offset[k]
 
 
 @inline_kernel
@@ -92,30 +97,41 @@ def fill_gain(spread: Floats, p: Floats, outside: float, weight: float, gain: Fl
 
 
 @inline_kernel
-def fill_cross(covariance: Floats, x: Floats, cross: Floats) -> None:
-    for k in range(len(cross) - 1):
-        for j in range(len(covariance)):
-            cross[k, j] = dot(x, covariance[j, k * len(x) :])
+def fill_newton_pull(spread: Floats, gain: Floats, residual: Floats, scratch: Floats) -> None:
+    """Overwrite r with (I - GS) r. C' times that is Newton's step for the gradient -r (x) x."""
+    multiply(spread, residual, scratch)
+    for k in range(len(residual)):
+        residual[k] -= dot(gain[k], scratch)
 
 
 @inline_kernel
-def narrow(covariance: Floats, cross: Floats, gain: Floats) -> None:
-    """Add the curvature behind `gain` to the inverse of the covariance (Woodbury)."""
-    mixed = cross[len(gain)]
-    for k in range(len(gain)):
-        for j in range(len(mixed)):
-            mixed[j] = 0.0
-        for j in range(len(gain)):
-            add_scaled(mixed, cross[j], gain[k, j])
-        for j in range(len(mixed)):
-            add_scaled(covariance[j], mixed, -cross[k, j])
+def fill_cross(covariance: Floats, x: Floats, cross: Floats) -> None:
+    """C, the covariance of each logit at x with the weights."""
+    for k in range(len(cross)):
+        for j in range(len(covariance)):
+            cross[k, j] = 0.0
+    for k in range(len(cross)):
+        add_rows(cross[k], covariance[k * len(x) :], x)
+
+
+@inline_kernel
+def narrow(covariance: Floats, cross: Floats, gain: Floats, scratch: Floats) -> None:
+    """Subtract C'GC, which adds the curvature behind G to the covariance's inverse (Woodbury)."""
+    for j in range(len(covariance)):
+        for k in range(len(gain)):
+            weight = 0.0
+            for i in range(len(gain)):
+                weight -= gain[k, i] * cross[i, j]
+            scratch[k] = weight
+        add_rows(covariance[j], cross, scratch)
 
 
 @kernel
 def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
     """Move the mean to the mode of belief times likelihood, and add the curvature there.
 
-    The mode's logits are the mean's plus S pull, where pull = outcome - p at the mode.
+    The caller puts the mean's logits in the LOGITS row. The mode's are those plus S pull, where
+    pull = outcome - p at the mode.
     """
     keep_small()
     vectors, spread, gain = belief.scratch_vectors, belief.scratch_spread, belief.scratch_gain
@@ -123,7 +139,6 @@ def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
     step, shift = vectors[RESIDUAL], vectors[WORK]
     mean, covariance, cross = belief.mean[block], belief.covariance[block], belief.scratch_cross
     count = len(p)
-    fill_logits(mean, x, logits)
     fill_spread(covariance, x, spread)
     for k in range(count):
         pull[k] = 0.0
@@ -132,13 +147,10 @@ def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
         fill_gain(spread, p, softmax(logits, p), 1.0, gain)
         for k in range(count):
             step[k] = (1.0 if outcome == k + 1 else 0.0) - p[k] - pull[k]
-        for k in range(count):
-            shift[k] = dot(spread[k], step)
-        for k in range(count):
-            step[k] -= dot(gain[k], shift)
+        fill_newton_pull(spread, gain, step, shift)
+        multiply(spread, step, shift)
         longest = 0.0
         for k in range(count):
-            shift[k] = dot(spread[k], step)
             longest = max(longest, abs(shift[k]))
         share = safe_share(longest)
         for k in range(count):
@@ -148,9 +160,8 @@ def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
             break
 
     fill_cross(covariance, x, cross)
-    for k in range(count):
-        add_scaled(mean, cross[k], pull[k])
-    narrow(covariance, cross, gain)
+    add_rows(mean, cross, pull)
+    narrow(covariance, cross, gain, step)
 
 
 @inline_kernel

@@ -60,12 +60,6 @@ def ball_of(radius: float, size: int) -> Ball:
     return Ball(float(radius), np.zeros((size, size)), projection_scratch(size))
 
 
-@inline_kernel
-def fill_logits(theta: Floats, x: Floats, logits: Floats) -> None:
-    for k in range(len(logits)):
-        logits[k] = dot(x, theta[k * len(x) :])
-
-
 @kernel
 def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> float:
     """Return the loss, and fill its gradient and, if asked, its Hessian."""

@@ -28,11 +28,10 @@ def softmax(logits: Floats, p: Floats) -> float:
 
 
 @inline_kernel
-def fill_probabilities(theta: Floats, x: Floats, p: Floats) -> float:
-    """`softmax` of the logits that a K by d theta gives x."""
-    for k in range(len(p)):
-        p[k] = dot(x, theta[k])
-    return softmax(p, p)
+def fill_logits(theta: Floats, x: Floats, logits: Floats) -> None:
+    """`theta` holds one outcome's d weights after another's."""
+    for k in range(len(logits)):
+        logits[k] = dot(x, theta[k * len(x) :])
 
 
 @inline_kernel

@@ -22,7 +22,7 @@ MIXTURE_STEPS = 10
 
 # The first guess is log-normal. Medians and variances are for an intercept and for a slope.
 FIRST_GUESS_LOG_SD = 1.5
-MEDIANS_AMONG_ARMS = (0.15, 0.1)
+MEDIANS_AMONG_ARMS = (0.25, 0.15)
 COMMON_VARIANCES = (16.0, 0.5)
 MEDIANS_OF_SHARED_WEIGHTS = (9.0, 1.5)
 NO_COMMON_PART = (1e-12, 1e-12)  # one block has nothing to share with
@@ -31,6 +31,7 @@ NO_COMMON_PART = (1e-12, 1e-12)  # one block has nothing to share with
 class Prior(NamedTuple):
     common: Floats
     variance: Floats
+    last_variance: Floats  # before it was last learned
     common_variance: Floats
     unit: Floats
     kind: Integers
@@ -40,8 +41,8 @@ class Prior(NamedTuple):
 
 
 def first_prior(features: FeatureMap, outcomes: int) -> Prior:
-    """Scaled to the features, taking context columns to be standardised."""
-    square = np.where(features.z_column == 0, 1.0, features.context_scale**2)
+    """Scaled to the features. A scaled context is taken to have mean squared length 1."""
+    square = np.where(features.z_column == 0, 1.0, 1 / max(features.z_column.max(), 1))
     constant = features.z_column == 0
     if features.shared:
         table = features.arm_features
@@ -53,9 +54,11 @@ def first_prior(features: FeatureMap, outcomes: int) -> Prior:
     common = np.array(NO_COMMON_PART if features.shared else COMMON_VARIANCES)
     shares = np.exp(-0.5 * (np.log(LEVELS / medians[:, None]) / FIRST_GUESS_LOG_SD) ** 2)
     shares /= shares.sum(axis=1, keepdims=True)
+    variance = unit * (shares @ LEVELS)[kind]
     return Prior(
         np.zeros(len(unit)),
-        unit * (shares @ LEVELS)[kind],
+        variance,
+        variance.copy(),
         unit * common[kind],
         unit,
         kind,
@@ -72,7 +75,7 @@ def learn_variances(prior: Prior, mean: Floats, covariance: Floats) -> None:
     likelihood, shares = prior.scratch_likelihood, prior.shares
     size, levels = len(prior.unit), shares.shape[1]
     for j in range(size):
-        top = -np.inf
+        prior.last_variance[j], top = prior.variance[j], -np.inf
         for level in range(levels):
             variance = prior.unit[j] * LEVELS[level]
             score, pull, information = 0.0, 0.0, 0.0
