@@ -1,0 +1,101 @@
+"""Regret of mnl-bayes against Vowpal Wabbit's explorers, online in three generated worlds.
+
+    python -m benchmarks.regret_vw [--horizon 10000] [--runs 8] [--search-runs 2]
+
+In each world, each explorer's main setting is searched, and then its learning rate. The best
+setting is measured on fresh runs, which mnl-bayes meets too. mnl-bayes is not tuned.
+"""
+
+import argparse
+
+import numpy as np
+from vowpalwabbit import Workspace
+
+import replay
+from benchmarks.regret_worlds import ad_world
+from replay.demo import demo_world
+
+EXPLORERS = {
+    "epsilon-greedy": [f"--epsilon {epsilon}" for epsilon in (0.02, 0.05, 0.15)],
+    "SquareCB": [f"--squarecb --gamma_scale {scale}" for scale in (3, 10, 100)],
+    "bagging": [f"--bag {size}" for size in (2, 4, 8)],
+    "cover": [f"--cover 4 --psi {psi}" for psi in (0.01, 0.1, 1)],
+}
+LEARNING_RATES = (0.02, 0.1, 0.5)
+SEARCH_SEED, FRESH_SEED = 0, 1
+
+
+def worlds():
+    return {
+        "demo": demo_world(),
+        "20 arms, 10 columns, 4 outcomes": ad_world(
+            7001, arms=20, width=10, useful=3, outcomes=4, click_odds=0.1
+        ),
+        "8 arms, 5 columns, rare clicks": ad_world(
+            7002, arms=8, width=5, useful=2, outcomes=2, click_odds=0.02
+        ),
+    }
+
+
+class Vowpal:
+    """A weight for each arm, each context column, and each pair of the two. Cost is -revenue."""
+
+    def __init__(self, options):
+        self.name = options
+
+    def start(self, problem):
+        self.workspace = Workspace(f"--cb_explore_adf -q xa --quiet {self.name}")
+        self.lines = {arm: f"|a {slot}=arm" for slot, arm in enumerate(problem.arms)}
+
+    def choose(self, context, arms, rng):
+        shared = "shared |x " + " ".join(f"x{j}:{value:.4f}" for j, value in enumerate(context))
+        self.example = [shared, *(self.lines[arm] for arm in arms)]
+        chances = np.array(self.workspace.predict(self.example))
+        self.slot = int(np.searchsorted(chances.cumsum(), rng.random() * chances.sum()))
+        self.chance = chances[self.slot]
+        return arms[self.slot]
+
+    def update(self, context, arm, outcome, reward):
+        self.example[1 + self.slot] = f"0:{-reward}:{self.chance} {self.lines[arm]}"
+        self.workspace.learn(self.example)
+
+
+def regret(world, policy, horizon, runs, seed):
+    result = replay.simulate(world, [policy], horizon, runs, seed, workers=1)
+    return result.scores["regret"].item()
+
+
+def searched(world, settings, horizon, runs):
+    """The best of the settings at the middle learning rate, and then the best rate for it."""
+    tried = {}
+
+    def cost(options):
+        if options not in tried:
+            tried[options] = regret(world, Vowpal(options), horizon, runs, SEARCH_SEED)
+        return tried[options]
+
+    setting = min(settings, key=lambda each: cost(f"{each} -l {LEARNING_RATES[1]}"))
+    return min((f"{setting} -l {rate}" for rate in LEARNING_RATES), key=cost)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--horizon", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=8)
+    parser.add_argument("--search-runs", type=int, default=2)
+    given = parser.parse_args()
+    fresh = given.horizon, given.runs, FRESH_SEED
+    for title, world in worlds().items():
+        print(f"{title}: mean regret over {given.horizon:,} rounds")
+        print(f"  {'uniform':15} {regret(world, 'uniform', *fresh):7.1f}")
+        theirs = []
+        for name, settings in EXPLORERS.items():
+            options = searched(world, settings, given.horizon, given.search_runs)
+            theirs.append(regret(world, Vowpal(options), *fresh))
+            print(f"  {name:15} {theirs[-1]:7.1f}  {options}", flush=True)
+        ours = regret(world, "mnl-bayes", *fresh)
+        print(f"  {'mnl-bayes':15} {ours:7.1f}  {ours / min(theirs):.2f} of the best", flush=True)
+
+
+if __name__ == "__main__":
+    main()
