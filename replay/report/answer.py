@@ -3,17 +3,14 @@
 import math
 from dataclasses import dataclass
 
+from replay.checks import Check
 from replay.record import Verdict
 from replay.report.charts import IntervalPlot, interval_plot
 from replay.report.numbers import counted, estimate, percent
-from replay.report.view import REVENUE, View, basis, message, phrase
+from replay.report.view import REVENUE, View, basis, phrase
 
 _MOST_LIMITS = 4
 _TONES = {"winner": "pass", "tie": "", "cannot-tell": "warn", "model-only": "warn"}
-_ESTIMATED = (
-    "The log has no propensities, so they were estimated from its context columns. If the logging "
-    "policy used anything else, the scores are biased, and their intervals do not show it."
-)
 
 
 @dataclass(frozen=True)
@@ -22,6 +19,7 @@ class Lift:
     value: str
     bounds: str
     detail: str
+    clear: bool  # of zero
     key: float
 
 
@@ -41,10 +39,8 @@ class Answer:
 def answer_of(view: View) -> Answer:
     verdict = view.record.verdict
     limits: list[tuple[str, str]] = list(
-        dict.fromkeys((check.status, message(check)) for check in view.limits)
+        dict.fromkeys((check.status, _limit(view, check)) for check in view.limits)
     )
-    if view.record.log and view.record.log.propensity == "estimate":
-        limits.insert(sum(status == "fail" for status, _ in limits), ("warn", _ESTIMATED))
     rest = len(limits) - _MOST_LIMITS
     return Answer(
         heading=heading(view),
@@ -62,23 +58,23 @@ def answer_of(view: View) -> Answer:
 def heading(view: View) -> str:
     if view.record.winner is not None:
         return f"Best policy: {view.record.winner}"
-    lifted = view.record.verdict.lift
     return {
-        "tie": "No improvement found" if lifted and lifted.high < 0 else "No single winner",
+        "tie": "No improvement found" if _is_loss(view.record.verdict) else "No single winner",
         "model-only": "From a model only" if view.record.log else "Simulated result",
     }.get(view.record.verdict.kind, "This log cannot tell")
 
 
 def lift(verdict: Verdict) -> Lift | None:
-    if verdict.lift is None or not verdict.leaders:
+    if (gain := verdict.lift) is None or not verdict.leaders:
         return None
     subject = f"{verdict.leaders[0]} over the logging policy"
-    value, bounds = estimate(verdict.lift.value, verdict.lift.low, verdict.lift.high, signed=True)
+    clear = gain.low > 0 or gain.high < 0
+    value, bounds = estimate(gain.value, gain.low, gain.high, signed=True)
     if (relative := verdict.relative_lift) is None:
-        return Lift(subject, value, f"({bounds})", "revenue per row", verdict.lift.value)
+        return Lift(subject, value, f"({bounds})", "revenue per row", clear, gain.value)
     share, low, high = map(_change, (relative.value, relative.low, relative.high))
     detail = f"{value} revenue per row ({bounds})"
-    return Lift(subject, share, f"({low} to {high})", detail, relative.value)
+    return Lift(subject, share, f"({low} to {high})", detail, clear, relative.value)
 
 
 def _change(share: float) -> str:
@@ -86,17 +82,32 @@ def _change(share: float) -> str:
     return f"{share:+.1%}" if 0.001 <= abs(share) < math.inf else percent(share, signed=True)
 
 
+def _limit(view: View, check: Check) -> str:
+    """A check's message, saying what it bears on."""
+    if check.about == "model" and all(score["basis"] == "log" for score in view.ranked):
+        return f"{check.message} The ranking does not rest on this model."
+    if check.policy is None or check.policy in check.message:
+        return check.message
+    return f"{check.policy}: {check.message}"
+
+
 def _ranking(view: View) -> IntervalPlot:
-    marks = [
-        view.mark(
-            score,
-            score["policy"],
-            phrase(view.constants(score["policy"]), basis(score) if view.record.log else ""),
-        )
-        for score in view.ranked
-    ]
+    verdict = view.record.verdict
+    tied = verdict.leaders if verdict.kind == "tie" and not _is_loss(verdict) else []
+    failed = {check.policy for check in view.limits if check.status == "fail"}
+    marks = []
+    for score in view.ranked:
+        policy = score["policy"]
+        standing = phrase("tied for best" * (policy in tied), "failed a check" * (policy in failed))
+        detail = phrase(standing, view.constants(policy), basis(score) if view.record.log else "")
+        marks.append(view.mark(score, policy, detail))
     title = "Policies by revenue per row, with 95% intervals"
     return interval_plot(marks, REVENUE, title=title, reference=view.logging)
+
+
+def _is_loss(verdict: Verdict) -> bool:
+    """Whether even the leader surely earns less than the logging policy."""
+    return verdict.lift is not None and verdict.lift.high < 0
 
 
 def _reading(view: View) -> str:

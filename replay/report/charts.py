@@ -16,7 +16,7 @@ from replay.report.numbers import estimate, is_finite, number
 from replay.report.palette import NEUTRAL, Look, Palette, palette
 
 _MOST_POINTS = 100  # on one line
-_MOST_LINES = 8  # in one panel
+MOST_LINES = 10  # in one panel
 
 
 class Reference(NamedTuple):
@@ -163,9 +163,9 @@ def curve_plot(
 def panels(plot: CurvePlot) -> list[CurvePlot]:
     """The plot, or several on the same axes when it has too many lines to follow."""
     total = len(plot.lines)
-    if total <= _MOST_LINES:
+    if total <= MOST_LINES:
         return [plot]
-    size = math.ceil(total / math.ceil(total / _MOST_LINES))
+    size = math.ceil(total / math.ceil(total / MOST_LINES))
     starts = range(0, total, size)
     return [
         replace(

@@ -35,7 +35,10 @@ def exact(value: float) -> str:
 
 
 def count(value: float | None) -> str:
-    return f"{value:,.0f}" if is_finite(value) else MISSING
+    """A number of rows, or a mean of such numbers."""
+    if not is_finite(value):
+        return MISSING
+    return f"{value:.2g}" if value < 10 else f"{value:,.0f}"
 
 
 def counted(amount: int, noun: str) -> str:

@@ -49,4 +49,6 @@ def _intro(view: View) -> str:
     earning = [f"{each.label} = {exact(each.revenue)}" for each in log.outcomes if each.revenue]
     if 0 < len(earning) <= _MOST_REVENUES:
         intro += f" Revenue by outcome: {', '.join(earning)}."
+    if log.propensity == "estimate":
+        intro += " Its propensities were estimated, not logged."
     return intro + " The logging policy is what made the log."

@@ -3,8 +3,19 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# From Okabe and Ito's and Paul Tol's schemes for colour-blind readers, without their palest hues.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#332288", "#56b4e9", "#882255")
+# Okabe and Ito's and Paul Tol's colours for colour-blind readers, less the palest, and a brown.
+_COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#332288",
+    "#56b4e9",
+    "#882255",
+    "#999933",
+    "#7a4b14",
+)
 _DASHES = ((), (7, 3), (2, 3), (8, 3, 2, 3))
 
 

@@ -56,7 +56,11 @@ class View:
         leading = (None, *self.record.verdict.leaders)
         return sorted(
             (check for check in self.record.checks if check.status != "pass"),
-            key=lambda check: (check.status != "fail", check.policy not in leading),
+            key=lambda check: (
+                check.status != "fail",
+                check.about == "model",
+                check.policy not in leading,
+            ),
         )
 
     def table(self, name: str) -> pl.DataFrame | None:
@@ -109,10 +113,3 @@ def span(score: Row) -> str:
 
 def phrase(*parts: str) -> str:
     return ", ".join(part for part in parts if part)
-
-
-def message(check: Check) -> str:
-    """A check's message, saying which policy it is about."""
-    if check.policy is None or check.policy in check.message:
-        return check.message
-    return f"{check.policy}: {check.message}"

@@ -8,6 +8,7 @@ import pytest
 
 from replay import Result
 from replay.checks import Check
+from replay.record import Bounded
 from replay.report.charts import Mark, curve_plot, interval_plot
 from replay.report.document import Section, write_document
 from replay.report.page import report_page
@@ -43,11 +44,31 @@ def test_the_first_screen_has_the_decision():
     assert "first 2,000 rounds" in text
 
 
+def test_a_tie_marks_its_leaders_and_an_unclear_lift_says_so():
+    result = ordinary(winner=None)
+    verdict = result.record.verdict
+    verdict.kind, verdict.leaders = "tie", ["mnl-bayes", "linucb"]
+    text = first_screen(result)
+    assert "No single winner" in text and "linucb tied for best" in text
+    assert text.count("tied for best") == 2 and "no difference" not in text
+    verdict.lift = Bounded(value=-0.02, low=-0.03, high=-0.01)
+    assert "No improvement found" in first_screen(result) and "tied" not in first_screen(result)
+    verdict.kind, verdict.lift = "cannot-tell", Bounded(value=0.01, low=-0.01, high=0.03)
+    assert "may be no difference at all" in first_screen(result)
+
+
+def test_a_warning_about_the_model_says_whether_the_ranking_rests_on_it():
+    result = ordinary(checks=[Check("calibration", "warn", "A poor fit.", "model")])
+    assert "A poor fit. The ranking does not rest on this model." in first_screen(result)
+    assert "does not rest" not in first_screen(with_score(result, "linucb", basis="model"))
+
+
 def test_a_failure_is_never_crowded_off_the_first_screen():
     warnings = [Check("weights", "warn", f"Warning {n}.") for n in range(9)]
     result = ordinary(checks=[*warnings, Check("support", "fail", "No support.", policy="linucb")])
     text = first_screen(result)
     assert "fail linucb: No support." in text and "6 more" in text
+    assert "linucb failed a check 0.120" in text
     assert all(check.message in read(result).text for check in warnings)
 
 
@@ -63,12 +84,14 @@ def test_estimated_propensities_are_on_the_first_screen():
     result = ordinary()
     assert "estimated" not in first_screen(result)
     result.record.log.propensity = "estimate"
-    assert "they were estimated" in first_screen(result)
+    assert "propensities were estimated" in first_screen(result)
 
 
 def test_a_missing_score_gives_its_reason_and_empty_sections_are_left_out():
     page = read(unanswered())
-    assert "fixed:arm=B no estimate" in page.text and "No row has arm B." in page.text
+    assert (
+        "fixed:arm=B failed a check, no estimate" in page.text and "No row has arm B." in page.text
+    )
     expected = ["This log cannot tell", "Scores", "Checks", "The log", "Policies", "Settings"]
     assert page.headings == expected
 

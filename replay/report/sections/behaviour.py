@@ -90,7 +90,9 @@ def _favourites(view: View, shares: pl.DataFrame) -> Table:
     for (policy, method), own in shares.group_by("policy", "method", maintain_order=True):
         top = own.fill_null(0).sort("share", descending=True, maintain_order=True)
         cells = (
-            Cell(percent(share), share, detail=arm, bar=min(share, 1)) if share > 0 else Cell()
+            Cell(percent(share), share, detail=f"arm {arm}", bar=min(share, 1))
+            if share > 0
+            else Cell()
             for arm, share in top.head(len(_FAVOURITES)).select("arm", "share").iter_rows()
         )
         rows.append([_owner(view, policy, method), *cells])

@@ -2,13 +2,11 @@
 
 import polars as pl
 
-from replay.report.charts import Mark, Reference, curve_plot, interval_plot
+from replay.report.charts import MOST_LINES, Mark, Reference, curve_plot, interval_plot
 from replay.report.document import Section
 from replay.report.numbers import exact
 from replay.report.tables import estimate_cell, table_of
 from replay.report.view import REVENUE, Row, View
-
-_MOST_LINES = 8
 
 
 def differences(view: View) -> Section | None:
@@ -63,9 +61,9 @@ def sensitivity(view: View) -> Section | None:
         "differently, so rerun the study to confirm a change."
     )
     drawn = [policy for policy in view.policies if policy in table["policy"]]
-    if len(drawn) > _MOST_LINES:
+    if len(drawn) > MOST_LINES:
         leads = (pl.col("value") == pl.max("value").over("outcome", "revenue")).any().over("policy")
-        table = table.filter(leads | ~pl.col("policy").is_in(drawn[_MOST_LINES:]))
+        table = table.filter(leads | ~pl.col("policy").is_in(drawn[MOST_LINES:]))
         text += (
             " The top policies are drawn, with any that takes the lead; "
             "result-sensitivity.parquet has them all."
