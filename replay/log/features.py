@@ -62,6 +62,8 @@ def block_and_x(features: FeatureMap, z: Floats, arm: int, scratch: Floats) -> t
     """The arm's block of weights and its x, which the next call may overwrite."""
     if not features.shared:
         return arm, z
+    if len(z) == 1:
+        return 0, features.arm_features[arm]
     for j in range(len(scratch)):
         scratch[j] = features.arm_features[arm, features.arm_column[j]] * z[features.z_column[j]]
     return 0, scratch

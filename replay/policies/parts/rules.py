@@ -54,9 +54,9 @@ def highest(
             for other in range(count):
                 block, x = block_and_x(offer.features, offer.z, offer.arms[other], offer.scratch)
                 least = floor(state, block, x, rng)
-                if other != asked and least > highest_floor:
-                    if least > value:
-                        return NO_SLOT, np.nan
+                if least > value and other != asked:
+                    return NO_SLOT, np.nan
+                if least > highest_floor:
                     rival, highest_floor = other, least
     return best, 1 / ties
 
