@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, type_callable
 
 from replay.arrays import Floats
 
-LANES = 16
+LANES = 8
 _INDEX, _INT32, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
 _ZEROS = ir.Constant(_VECTOR, None)
@@ -28,7 +28,7 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 def quadratic_form(matrix: Floats, x: Floats) -> float:
-    """x' M x, for an x that is not empty."""
+    """x' M x, for a symmetric M that is not empty."""
     return float(x @ matrix @ x)
 
 
@@ -93,17 +93,17 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options:
 
 
 @contextmanager
-def _short_loop(builder: Any, size: Any, stride: int) -> Iterator[Any]:
-    """Counts up to `size` and runs at least once. Unrolling it would cost more than it saves."""
+def _short_loop(builder: Any, first: Any, end: Any, stride: int) -> Iterator[Any]:
+    """Counts up to `end` and runs at least once. Unrolling it would cost more than it saves."""
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
     builder.position_at_end(body)
     index = builder.phi(_INDEX)
-    index.add_incoming(_INDEX(0), before)
+    index.add_incoming(first, before)
     yield index
     following = builder.add(index, _INDEX(stride))
     index.add_incoming(following, builder.block)
-    again = builder.cbranch(builder.icmp_signed("<", following, size), body, after)
+    again = builder.cbranch(builder.icmp_signed("<", following, end), body, after)
     # LLVM wants a loop's hints in a node that begins with itself.
     hint = builder.module.add_metadata(["llvm.loop.unroll.disable"])
     hints = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
@@ -114,7 +114,7 @@ def _short_loop(builder: Any, size: Any, stride: int) -> Iterator[Any]:
 
 @contextmanager
 def _each_step(builder: Any, size: Any) -> Iterator[_Lanes]:
-    with _short_loop(builder, size, LANES) as start:
+    with _short_loop(builder, _INDEX(0), size, LANES) as start:
         yield _Lanes(builder, start, size)
 
 
@@ -157,25 +157,38 @@ def _emit_dot(builder: Any, left: Any, right: Any) -> Any:
 
 @_compiles(quadratic_form, types.float64, _MATRIX, _ROW)
 def _emit_quadratic_form(builder: Any, matrix: Any, x: Any) -> Any:
-    return _emit_form(builder, matrix.data, x.nitems, x)
+    """Blocks above the diagonal are skipped, and those below it count twice."""
+    size, total = x.nitems, cgutils.alloca_once_value(builder, _ZEROS)
+    with _each_step(builder, size) as lanes:
+        below = builder.add(lanes.start, _INDEX(LANES))
+        has_more, own = builder.icmp_signed("<", below, size), lanes.load(x.data)
+        end = builder.select(has_more, below, size)
+        lanes.accumulate(total, _sum_of_rows(lanes, matrix.data, size, x, lanes.start, end), own)
+        with builder.if_then(has_more):
+            twice = builder.fadd(own, own)
+            lanes.accumulate(total, _sum_of_rows(lanes, matrix.data, size, x, below, size), twice)
+    return _sum_of_lanes(builder, total)
 
 
 @_compiles(block_form, types.float64, _MATRIX, _ROW, types.int64)
 def _emit_block_form(builder: Any, matrix: Any, x: Any, corner: Any) -> Any:
-    stride = builder.extract_value(matrix.shape, 1)
-    return _emit_form(builder, builder.gep(matrix.data, [corner]), stride, x)
-
-
-def _emit_form(builder: Any, data: Any, stride: Any, x: Any) -> Any:
+    data, stride = builder.gep(matrix.data, [corner]), builder.extract_value(matrix.shape, 1)
     total = cgutils.alloca_once_value(builder, _ZEROS)
     with _each_step(builder, x.nitems) as lanes:
-        product = cgutils.alloca_once_value(builder, _ZEROS)
-        with _short_loop(builder, x.nitems, 1) as i:
-            row = builder.gep(data, [builder.mul(i, stride)])
-            weight = lanes.spread(builder.load(builder.gep(x.data, [i])))
-            lanes.accumulate(product, lanes.load(row), weight)
-        lanes.accumulate(total, builder.load(product), lanes.load(x.data))
+        product = _sum_of_rows(lanes, data, stride, x, _INDEX(0), x.nitems)
+        lanes.accumulate(total, product, lanes.load(x.data))
     return _sum_of_lanes(builder, total)
+
+
+def _sum_of_rows(lanes: _Lanes, data: Any, stride: Any, x: Any, first: Any, end: Any) -> Any:
+    """These lanes of the sum of x[i] times row i, for i from `first` up to `end`."""
+    builder = lanes.builder
+    product = cgutils.alloca_once_value(builder, _ZEROS)
+    with _short_loop(builder, first, end, 1) as i:
+        row = builder.gep(data, [builder.mul(i, stride)])
+        weight = lanes.spread(builder.load(builder.gep(x.data, [i])))
+        lanes.accumulate(product, lanes.load(row), weight)
+    return builder.load(product)
 
 
 @_compiles(add_scaled, types.none, _ROW, _ROW, types.float64)
