@@ -124,7 +124,7 @@ _WITH_CONTEXT = ("epsilon-greedy", "linucb", "mnl-bayes")
 GRID = (
     Scenario(2, 0.3, 4_000, learners=_WITH_CONTEXT),
     Scenario(2, 0.004, 20_000, "skewed"),
-    Scenario(4, 0.05, 8_000, gaps="one leads", every_method=True),
+    Scenario(4, 0.05, 8_000, gaps="one leads"),
     Scenario(4, 0.1, 10_000, "learning", gaps="one leads", lead=1.3),
     Scenario(5, 0.1, 12_000, "skewed", learners=_WITH_CONTEXT, every_method=True),
     Scenario(10, 0.05, 20_000, gaps="equal"),

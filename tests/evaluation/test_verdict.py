@@ -1,0 +1,97 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import replay
+from replay.calibration.scenarios import VERDICTS, Scenario
+from replay.calibration.study import by_method, write_calibration
+from replay.calibration.trials import measure_scores, measure_verdicts
+from tests.evaluation.logs import even_table, read
+
+ARMS = ["fixed:arm=0", "fixed:arm=1", "fixed:arm=2"]
+
+
+def verdict_of(rates, rows, policies=ARMS, methods=("replay",)):
+    result = replay.evaluate(read(even_table(rates, rows)), policies, methods)
+    return result, result.record.verdict
+
+
+def test_a_clear_leader_wins_with_its_lift():
+    result, verdict = verdict_of([0.1, 0.2, 0.1], 30_000)
+    assert result.winner == "fixed:arm=1"
+    assert verdict.lift.low < 0.2 - 0.4 / 3 < verdict.lift.high
+    assert verdict.relative_lift.low < 0.5 < verdict.relative_lift.high
+    assert f"{verdict.relative_lift.value:+.1%}" in verdict.text
+
+
+def test_two_leaders_are_a_tie():
+    result, verdict = verdict_of([0.2, 0.2, 0.1], 30_000)
+    assert (result.winner, verdict.kind, sorted(verdict.leaders)) == (None, "tie", ARMS[:2])
+
+
+def test_the_rows_asked_for_show_a_lift_of_a_tenth():
+    _, verdict = verdict_of([0.05, 0.05, 0.05], 1500)
+    assert verdict.kind == "cannot-tell"
+    # By hand: (2.39 + 0.84)^2 * 2 * 0.05 * 0.95 / 0.005^2 is 40,000.
+    assert 25_000 < verdict.rows_needed < 80_000
+
+
+def test_one_click_names_no_winner():
+    table = even_table([0.0, 0.0, 0.0], 3000).with_columns(click=pl.col("t") == 5)
+    assert replay.evaluate(read(table), ARMS, ["replay"]).winner is None
+
+
+def test_a_simulation_alone_names_no_winner():
+    result, verdict = verdict_of([0.1, 0.5, 0.1], 3000, methods=["simulation"])
+    assert (result.winner, verdict.kind, verdict.leaders) == (None, "model-only", ARMS[1:2])
+
+
+def test_a_policy_without_a_score_bars_a_winner():
+    result, verdict = verdict_of([0.1, 0.5, 0.1], 3000, [*ARMS, "fixed:arm=9"])
+    assert result.winner is None
+    assert "'fixed:arm=9'" in verdict.text and "'fixed:arm=1' is best" in verdict.text
+
+
+def test_wrong_propensities_bar_a_winner():
+    table = even_table([0.1, 0.5, 0.1], 9000).with_columns(p=0.1)
+    assert replay.evaluate(read(table), [*ARMS, "thompson"], ["replay"]).winner is None
+
+
+def test_differences_are_paired_on_shared_rows():
+    table = even_table([0.3, 0.3, 0.3], 30_000)
+    table = table.with_columns(mine=(pl.col("t") % 50 == 0).cast(pl.Int64))
+    result = replay.evaluate(read(table), ["fixed:arm=0", "column:arm=mine"], ["replay"])
+    gap = result.tables["differences"].filter(policy="fixed:arm=0", other="column:arm=mine")
+    differing = table.filter(pl.col("mine") == 1, pl.col("arm") < 2).height
+    by_hand = 2 * 2.24 * np.sqrt(0.21 * differing) / 10_000  # unpaired, it is seven times this
+    assert by_hand * 0.9 < gap["high"][0] - gap["low"][0] < by_hand * 1.5
+
+
+def test_sensitivity_matches_scoring_with_the_other_revenue():
+    rng = np.random.default_rng(0)
+    table = even_table([0.1, 0.1], 2000).with_columns(
+        click=pl.Series(rng.choice(["none", "click", "hide"], 2000, p=[0.7, 0.2, 0.1]))
+    )
+    first, second = (
+        replay.evaluate(read(table, revenue={"click": 1, "hide": cost}), ARMS[:1], ["replay"])
+        for cost in (-2, -4)
+    )
+    moved = first.tables["sensitivity"].filter(outcome="hide", revenue=-4, policy=ARMS[0])
+    assert moved["value"].item() == pytest.approx(second.scores["value"].item())
+
+
+def test_winners_are_rare_among_equals_and_common_at_five_standard_errors():
+    """At true rates of 2% and 90%, each assertion fails less than 1 time in 100."""
+    assert measure_verdicts(VERDICTS[0], 60, seed=0)[0]["named a winner"] <= 4 / 60
+    assert measure_verdicts(VERDICTS[3], 60, seed=0)[0]["named the best"] >= 48 / 60
+
+
+def test_the_calibration_study_finds_intervals_that_cover(tmp_path):
+    """At true 95% cover, some row of five falls below 33 of 40 in 1 run of 300."""
+    scenario = Scenario(4, 0.1, 3000, "skewed", gaps="one leads", learners=("epsilon-greedy",))
+    scores = pl.DataFrame(measure_scores(scenario, 40, seed=0))
+    assert scores["coverage"].min() >= 33 / 40
+    assert (scores["bias"].abs() < 0.6 * scores["error"]).all()
+    assert by_method(scores).filter(policies="learning")["error over one pass"].item() < 0.6
+    write_calibration(scores, pl.DataFrame({"logs like": ["none"]}), 40, tmp_path / "page.html")
+    assert scenario.name in (tmp_path / "page.html").read_text()
