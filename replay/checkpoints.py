@@ -24,7 +24,7 @@ class Stage:
     def finished(self, tasks: int) -> dict[int, Arrays]:
         found = {}
         for i in range(tasks):
-            # A file cut short by a kill or a full disk fails its checksums, and its task reruns.
+            # A file cut short by a power cut fails its checksums, and its task reruns.
             damaged = suppress(OSError, ValueError, EOFError, BadZipFile)
             with damaged, np.load(self.folder / f"{i}.npz", allow_pickle=False) as stored:
                 found[i] = dict(stored)
@@ -32,7 +32,9 @@ class Stage:
 
     def keep(self, i: int, arrays: Arrays) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        np.savez(self.folder / f"{i}.npz", allow_pickle=False, **arrays)
+        draft = self.folder / f"{i}.draft.npz"  # Ctrl-C would leave a valid file with arrays missing
+        np.savez(draft, allow_pickle=False, **arrays)
+        draft.replace(self.folder / f"{i}.npz")
 
 
 class Checkpoints:

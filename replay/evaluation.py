@@ -82,7 +82,7 @@ def evaluate_lineup(
 
     facts = [policy_facts(policy) for policy in lineup.policies]
     contextual = [each.name for each in facts if each.sees_context and log.problem.context_names]
-    verdict, comparison = decide(headlines, logging, checks, len(log), contextual)
+    verdict, comparison = decide(headlines, logging, checks, log, contextual, settings.anytime)
     tables = estimate_tables(log.problem, [*estimates, logging]) | evidence.tables
     if comparison:
         tables["differences"] = comparison.table()

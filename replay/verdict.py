@@ -7,6 +7,7 @@ from replay.checks import Check
 from replay.errors import listing
 from replay.evaluators.differences import Comparison
 from replay.evaluators.estimate import Estimate, Interval
+from replay.log.log import Log
 from replay.record import Bounded, Verdict
 
 _WORTHWHILE_LIFT = 0.1  # of the logging policy's revenue: what a log should be able to show
@@ -24,8 +25,9 @@ def decide(
     headlines: Sequence[Estimate],
     logging: Estimate,
     checks: Sequence[Check],
-    rows: int,
+    log: Log,
     contextual: Collection[str] = (),
+    anytime: bool = False,
 ) -> tuple[Verdict, Comparison | None]:
     """A winner must beat every other policy, and the logging policy, on the log's own evidence."""
     scored = sorted(filter(is_decisive, headlines), key=_value, reverse=True)
@@ -36,9 +38,9 @@ def decide(
     if not scored:
         return _without_evidence(headlines), None
 
-    comparison = Comparison([*scored, logging])
+    comparison = Comparison([*scored, logging], anytime)
     best = scored[0]
-    verdict = _ranked(comparison, scored, logging, rows)
+    verdict = _ranked(comparison, scored, logging, len(log))
     if unscored := [each.policy for each in headlines if each not in scored]:
         missing = f"The log cannot give an unbiased score for {listing(unscored, 4)}"
         if verdict.kind == "winner":
@@ -49,6 +51,11 @@ def decide(
             )
         else:
             verdict.text += f" {missing}."
+    if log.propensity_kind == "estimate":
+        verdict.text += (
+            " This rests on estimated propensities, so it holds only if the logging policy used "
+            "nothing beyond the context."
+        )
     verdict.lift = _bounded(comparison.difference(best, logging))
     verdict.relative_lift = _bounded(comparison.relative_lift(best, logging))
     verdict.findings = [*_worth_of_context(comparison, scored, contextual), *_late_risers(scored)]

@@ -83,7 +83,7 @@ def measure_verdicts(scenario: Scenario, logs: int, seed: int) -> list[dict[str,
     lineup, winners, values = _lineup(scenario), [], []
     for number, log in _logs(scenario, logs, seed):
         estimates = [e for e in _estimates(scenario, lineup, log, number) if e.method == "replay"]
-        verdict, _ = decide(estimates, logging_estimate(log), log_health(log), len(log))
+        verdict, _ = decide(estimates, logging_estimate(log), log_health(log), log)
         winners.append(verdict.leaders[0] if verdict.kind == "winner" else None)
         values.append([np.nan if each.value is None else each.value for each in estimates])
     table = np.array(values)

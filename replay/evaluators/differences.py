@@ -14,9 +14,9 @@ from replay.evaluators.estimate import Estimate, Interval
 class Comparison:
     """Intervals wide enough that all of one entrant's differences hold together at 95%."""
 
-    def __init__(self, entrants: Sequence[Estimate]) -> None:
-        self.entrants = entrants
-        self.alpha = 0.05 / max(len(entrants) - 1, 1)
+    def __init__(self, entrants: Sequence[Estimate], anytime: bool = False) -> None:
+        self.entrants, self.anytime = entrants, anytime
+        self.alpha = 0.05 / (len(entrants) if anytime else max(len(entrants) - 1, 1))
         self.z = float(ndtri(1 - self.alpha / 2))
         self._intervals = {
             each: Interval(each.value, *each.bounds(self.alpha))
@@ -38,6 +38,8 @@ class Comparison:
 
         def reach(of_first: float, of_second: float) -> float:
             of_second *= times
+            if self.anytime:  # pairing rests on a normal law, which fails for one who keeps looking
+                return of_first + of_second
             # Shared rows cancel sampling noise, but not the allowance for rows never seen.
             shared = min(correlation * of_first * of_second, self.z**2 * times * covariance)
             return sqrt(max(of_first**2 + of_second**2 - 2 * shared, 0))

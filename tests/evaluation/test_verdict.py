@@ -30,7 +30,8 @@ def test_two_leaders_are_a_tie():
 
 
 def test_the_rows_asked_for_show_a_lift_of_a_tenth():
-    _, verdict = verdict_of([0.05, 0.05, 0.05], 1500)
+    table = pl.DataFrame({"arm": np.arange(1500) % 3, "click": np.arange(1500) < 75, "p": 1 / 3})
+    verdict = replay.evaluate(read(table), ARMS, ["replay"]).record.verdict
     assert verdict.kind == "cannot-tell"
     # By hand: (2.39 + 0.84)^2 * 2 * 0.05 * 0.95 / 0.005^2 is 40,000.
     assert 25_000 < verdict.rows_needed < 80_000
@@ -55,6 +56,19 @@ def test_a_policy_without_a_score_bars_a_winner():
 def test_wrong_propensities_bar_a_winner():
     table = even_table([0.1, 0.5, 0.1], 9000).with_columns(p=0.1)
     assert replay.evaluate(read(table), [*ARMS, "thompson"], ["replay"]).winner is None
+
+
+def test_a_winner_on_estimated_propensities_says_so():
+    log = read(even_table([0.1, 0.5, 0.1], 3000), propensity="estimate")
+    result = replay.evaluate(log, ARMS, ["replay"])
+    assert result.winner == ARMS[1] and "estimated propensities" in result.record.verdict.text
+
+
+def test_anytime_differences_hold_whenever_both_intervals_do():
+    log = read(even_table([0.1, 0.2, 0.1], 9000))
+    result = replay.evaluate(log, ARMS[:2], ["replay"], anytime=True)
+    gap = result.tables["differences"].filter(policy=ARMS[1], other=ARMS[0])
+    assert gap["low"].item() < result.scores["low"][1] - result.scores["high"][0]
 
 
 def test_differences_are_paired_on_shared_rows():
