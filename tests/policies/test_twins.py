@@ -67,6 +67,21 @@ def test_interpreted_choices_are_the_twins(spec, twin, settings, shared, monkeyp
     compare(spec, twin, settings, shared)
 
 
+@pytest.mark.parametrize(
+    ("spec", "twin", "settings"),
+    [
+        case
+        for case in COMPILED
+        if case[0] in ("greedy", "linucb", "ada-ofu-ecolog", "gloc", "ol2m")
+    ],
+)
+def test_earlier_widths_of_fixed_arms_change_no_choice(spec, twin, settings):
+    world = make_world(shared=True, arms=15, width=0, rounds=150, eligible=12)
+    run = assert_same_choices(spec, twin(world, **settings), world)
+    state = getattr(run.state.state, "ecolog", run.state.state)
+    assert np.isfinite(state.sets.scratch_widths).all()
+
+
 def test_thompson_on_clicks_draws_from_the_usual_beta():
     world = make_world(shared=False)
     assert_same_choices("thompson", twins.Thompson(world), world)

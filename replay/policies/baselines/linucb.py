@@ -5,7 +5,7 @@ from numpy.random import Generator
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Offer
-from replay.policies.parts.ellipsoids import at_best, at_centre
+from replay.policies.parts.ellipsoids import at_best, at_centre, best_is_below
 from replay.policies.parts.ridge import Ridge, add_to_ridge, empty_ridge
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import NonNegative, Positive
@@ -19,7 +19,7 @@ def start(
 
 @inline_kernel
 def choose(state: Ridge, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(at_best, state.sets, offer, rng, at_centre)
+    return highest(at_best, state.sets, offer, rng, at_centre, best_is_below)
 
 
 POLICY = Algorithm(start, choose, add_to_ridge)

@@ -26,7 +26,7 @@ from replay.policies.parts.ecolog import (
     practical_ecolog,
     step,
 )
-from replay.policies.parts.ellipsoids import at_best, at_centre
+from replay.policies.parts.ellipsoids import at_best, at_centre, best_is_below
 from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.link import logistic_slope
 from replay.policies.parts.premises import Premises
@@ -78,7 +78,7 @@ def paper_radius(given: Assumptions, t: int) -> float:
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(at_best, state.ecolog.sets, offer, rng, at_centre)
+    return highest(at_best, state.ecolog.sets, offer, rng, at_centre, best_is_below)
 
 
 @inline_kernel

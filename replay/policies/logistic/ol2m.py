@@ -11,7 +11,13 @@ from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
 from replay.policies.parts.assumptions import UNUSED, Assumptions, practical_radius
-from replay.policies.parts.ellipsoids import Ellipsoids, at_best, at_centre, ellipsoids_at_zero
+from replay.policies.parts.ellipsoids import (
+    Ellipsoids,
+    at_best,
+    at_centre,
+    best_is_below,
+    ellipsoids_at_zero,
+)
 from replay.policies.parts.online_newton import Newton, newton_step, online_newton
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.rules import highest
@@ -65,7 +71,7 @@ def paper_radius(given: Assumptions, t: float, log_volume: float) -> float:
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(at_best, state.sets, offer, rng, at_centre)
+    return highest(at_best, state.sets, offer, rng, at_centre, best_is_below)
 
 
 @inline_kernel

@@ -11,17 +11,22 @@ from replay.log.features import FeatureMap
 from replay.policies.parts.blocks import identities
 from replay.simd import dot, quadratic_form
 
+ROUNDING = 1e-9
+
 
 class Ellipsoids(NamedTuple):
     centre: Floats
     inverse: Floats  # of W
     radius: Floats
+    scratch_widths: Floats  # an earlier |x|_{W^-1} of each arm, if arms share W and x never varies
 
 
 def ellipsoids_at_zero(features: FeatureMap, ridge: float, radius: float) -> Ellipsoids:
     blocks, d = features.blocks, features.dimension
     inverse = identities(blocks, d, 1 / ridge)
-    return Ellipsoids(np.zeros((blocks, d)), inverse, np.full(blocks, radius, np.float64))
+    fixed = features.shared and not features.z_column.any()
+    widths = np.full(len(features.arm_features) if fixed else 0, np.inf)
+    return Ellipsoids(np.zeros((blocks, d)), inverse, np.full(blocks, radius, np.float64), widths)
 
 
 @inline_kernel
@@ -34,3 +39,16 @@ def at_best(sets: Ellipsoids, block: int, x: Floats, rng: Generator) -> float:
     """The largest x'theta in the ellipsoid."""
     width = np.sqrt(abs(quadratic_form(sets.inverse[block], x)))
     return dot(sets.centre[block], x) + sets.radius[block] * width
+
+
+@inline_kernel
+def best_is_below(sets: Ellipsoids, arm: int, block: int, x: Floats, value: float) -> bool:
+    """While W only grows, an arm's earlier width bounds its present one, and usually will do."""
+    widths = sets.scratch_widths
+    if not len(widths):
+        return False
+    room = value - dot(sets.centre[block], x) - ROUNDING * abs(value)
+    if sets.radius[block] * widths[arm] < room:
+        return True
+    widths[arm] = (1 + ROUNDING) * np.sqrt(abs(quadratic_form(sets.inverse[block], x)))
+    return False

@@ -18,12 +18,18 @@ Score = Callable[..., float]
 
 @inline_kernel
 def highest(
-    score: Score, state: Any, offer: Offer, rng: Generator, floor: Score | None = None
+    score: Score,
+    state: Any,
+    offer: Offer,
+    rng: Generator,
+    floor: Score | None = None,
+    below: Callable[..., bool] | None = None,
 ) -> tuple[int, float]:
     """The arm with the highest score. Ties break at random.
 
-    `floor` is a cheaper score that never exceeds the true one, such as the mean without its bonus.
-    It changes no choice, and lets replay reject most rows without any rival's bonus.
+    Two optional shortcuts change no choice. `floor` is a cheaper score that never exceeds the true
+    one, such as the mean without its bonus: it lets replay reject most rows without any rival's
+    bonus. `below(state, arm, block, x, value)` is true only if the arm's score is under `value`.
     """
     count, asked = len(offer.arms), offer.asked
     rival = offer.rival[0] if offer.rival[0] < count and asked != NO_SLOT else 0
@@ -36,6 +42,8 @@ def highest(
         if slot == NO_SLOT or (slot == asked and step >= 0):
             continue
         block, x = block_and_x(offer.features, offer.z, offer.arms[slot], offer.scratch)
+        if below is not None and below(state, offer.arms[slot], block, x, best_score):
+            continue
         value = score(state, block, x, rng)
         if value != value:
             raise FloatingPointError(
