@@ -142,7 +142,7 @@ def test_without_propensities_only_the_direct_method_answers():
 
 
 @pytest.mark.parametrize(
-    ("kind", "basis", "words"), [("by-arm", "log", "share"), ("estimate", "approximate", "biased")]
+    ("kind", "basis", "words"), [("by-arm", "log", "share"), ("estimate", "log", "biased")]
 )
 def test_propensities_that_were_not_logged_are_labelled(kind, basis, words):
     estimate = score(SKEWED.log(np.random.default_rng(0), 500, kind=kind), "uniform")

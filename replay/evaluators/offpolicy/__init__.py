@@ -131,7 +131,7 @@ def _estimate(
     rewards = lowest, highest = log.problem.reward_range
     unbiased = INTERVAL_OF[method](sums, rewards)
     value, notes = unbiased.value, []
-    basis: Any = "approximate" if log.propensity_kind == "estimate" else "log"
+    basis: Any = "log"
     if method == "dm":
         value, basis = estimators.direct(sums), "model"
         notes.append("This rests on the reward model alone.")
