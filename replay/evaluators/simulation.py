@@ -17,7 +17,6 @@ from replay.arrays import Floats
 from replay.errors import InputError, Unanswerable
 from replay.evaluators.estimate import Estimate, Interval
 from replay.log.batch import Batch
-from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.model.truth import GroundTruth
 from replay.model.world import World
@@ -80,23 +79,22 @@ def simulate_policies(
     seed: int,
     runner: Runner | None = None,
     schedule: Schedule = AT_ONCE,
-    log: Log | None = None,
 ) -> list[Estimate]:
     """One estimate per policy. Frozen policies must have been prepared.
 
     In a known world the bounds hold the noise of the runs. On a fit they hold its doubt as well,
-    and `runs` is rounded up to whole worlds. Contexts come from `log`, by default the fit's own.
+    and `runs` is rounded up to whole worlds.
     """
     for name, count in (("horizon", horizon), ("runs", runs)):
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
     if isinstance(source, GroundTruth):
         columns = {name for each in policies if isinstance(each, Frozen) for name in each.columns}
-        source = source.worlds(seed, sorted(columns), log)
+        source = source.worlds(seed, sorted(columns))
     repeats = 1 if isinstance(source, World) else RUNS_PER_WORLD
     job = _Job(source, tuple(policies), int(horizon), repeats, seed, schedule)
-    results = (runner or Runner()).map("Simulating", _play_run, job, runs + -runs % repeats)
-    stacked = {name: np.stack([result[name] for result in results], 1) for name in results[0]}
+    results = (runner or Runner()).map("Simulating", _play_world, job, -(-runs // repeats))
+    stacked = {name: np.concatenate([each[name] for each in results], 1) for name in results[0]}
     return [
         _estimate(job, policy.name, {name: values[i] for name, values in stacked.items()})
         for i, policy in enumerate(policies)
@@ -176,10 +174,16 @@ class _Player:
         return np.einsum("rs,rs->r", stretch.revenue, chances)
 
 
-def _play_run(job: _Job, number: int) -> Arrays:
+def _play_world(job: _Job, number: int) -> Arrays:
+    """Each total, by policy and run."""
     world = job.source
     if not isinstance(world, World):
-        world = world.draw(generator(job.seed, "simulated world", number // job.repeats))
+        world = world.draw(generator(job.seed, "simulated world", number))
+    runs = [_play_run(job, world, number * job.repeats + i) for i in range(job.repeats)]
+    return {name: np.stack([run[name] for run in runs], 1) for name in runs[0]}
+
+
+def _play_run(job: _Job, world: World, number: int) -> Arrays:
     players = [_Player(job, policy, world.problem, number) for policy in job.policies]
     for stretch in stretches(world, job.horizon, generator(job.seed, "simulated rounds", number)):
         for player in players:

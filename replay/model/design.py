@@ -83,6 +83,12 @@ def design_for(problem: Problem, encoding: Encoding, sample: Batch, shrink: bool
             f"the fit takes at most {MOST_COMMON_WEIGHTS:,}. Drop context columns with many "
             "levels, or merge outcomes."
         )
+    if arms * others**2 * d > 4 * MOST_ARM_CELLS:
+        raise InputError(
+            f"{arms:,} arms, {others + 1} outcomes and {d:,} encoded features are too many for the "
+            f"fit: arms x features x (outcomes - 1)^2 may be at most {4 * MOST_ARM_CELLS:,}. Group "
+            "arms, merge outcomes, or drop columns."
+        )
     table, arm_column, z_column = features.arm_features, features.arm_column, features.z_column
     if features.shared:
         if (table[:, 0] != 1).any():

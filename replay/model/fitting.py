@@ -23,8 +23,8 @@ SAMPLE_ROWS = 262_144  # a longer log is fitted on a sample first, and then stre
 _SAMPLE_CELLS = 1 << 24
 _PASSES_THAT_LEARN = 30
 _UPDATES_PER_PASS = 4
-# The squared length, in standard errors, of the last step. Its own error is far smaller.
-_TOLERANCE = 0.01
+_TOLERANCE = 0.01  # in squared standard errors, over all weights
+_SHORT_STEP = 0.03  # in logits
 
 
 class Solution(NamedTuple):
@@ -97,7 +97,7 @@ def _climb(
         if step is None:
             posterior = search.update(evidence, _UPDATES_PER_PASS * (passes <= _PASSES_THAT_LEARN))
             step = posterior.mode.plus(at, -1)
-            if search.settled and step.dot(evidence.curvature.times(step)) < search.tolerance:
+            if search.settled and _doubt_after(step, evidence) < search.tolerance:
                 return Solution(posterior.mode, evidence, search.shrinkage, passes)
         trial, penalty = at.plus(step), posterior.prior.penalty
         reached, seen = _look(chunks(), trial)
@@ -109,6 +109,17 @@ def _climb(
         f"The fit did not converge in {MOST_PASSES} passes. Look for a context column that gives "
         "the outcome away or has extreme values, and leave shrinking on."
     )
+
+
+def _doubt_after(step: Weights, evidence: Evidence) -> float:
+    """A bound on the squared error, in standard errors, that Newton's step would leave.
+
+    That is the step itself, but a step that is short in logits leaves only its square. On a long
+    log this saves the pass that would merely confirm it.
+    """
+    common, own = (np.linalg.norm(part, axis=-1).max() for part in step)
+    length = step.dot(evidence.curvature.times(step))
+    return float(length * (common + own) ** 2 if common + own < _SHORT_STEP else length)
 
 
 def _look(chunks: Iterable[Rows], at: Weights) -> tuple[float, Evidence]:

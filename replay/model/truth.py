@@ -135,11 +135,11 @@ class GroundTruth(OutcomeModel):
             self.problem, self.weights, partial(self.population.draw, self.encoding)
         )
 
-    def worlds(self, seed: int, columns: Sequence[str] = (), log: Log | None = None) -> Worlds:
+    def worlds(self, seed: int, columns: Sequence[str] = ()) -> Worlds:
         """What a simulation draws from. Its rows carry these `columns` of the log's source."""
-        rng, log = generator(seed, "contexts"), self.log if log is None else log
-        if log is not None:
-            pool = log.sample(self._pool_rows, rng, columns)
+        rng = generator(seed, "contexts")
+        if self.log is not None:
+            pool = self.log.sample(self._pool_rows, rng, columns)
         elif missing := set(columns) - set(self.encoding.context_columns):
             raise InputError(
                 f"A policy reads {listing(sorted(missing))} from the log, which a loaded model "

@@ -35,8 +35,9 @@ class Worlds:
         revenue = rng.normal(self.problem.revenue, self.revenue_error)
         problem = replace(self.problem, revenue=revenue.clip(*self.problem.reward_range))
         weight = self.pool.weight
-        counts = rng.multinomial(len(weight), weight / weight.sum())
-        contexts = partial(_rows_from, self.pool, np.repeat(np.arange(len(weight)), counts))
+        # A bootstrap of the pool, which is itself only a sample of who comes.
+        chances = weight / weight.sum() if np.ptp(weight) else None
+        contexts = partial(_rows_from, self.pool, rng.choice(len(weight), len(weight), p=chances))
         return fitted_world(problem, self.design.arm_weights(weights), contexts)
 
     def _inflation(self, change: Weights) -> Floats:
