@@ -53,10 +53,12 @@ def replace(folder: Path, old: Iterable[str], new: Mapping[str, bytes]) -> None:
 
 def _finish(folder: Path) -> None:
     committed = folder / COMMITTED
-    if not committed.is_dir():
+    outgoing = committed / _OUTGOING
+    # A link is not of our making, and following it would move files from somewhere else.
+    if not committed.is_dir() or committed.is_symlink() or outgoing.is_symlink():
         return
     # Every old file goes before any new one comes, so the folder never shows a mix of the two.
-    if (outgoing := committed / _OUTGOING).is_dir():
+    if outgoing.is_dir():
         for marker in sorted(outgoing.iterdir()):
             (folder / marker.name).unlink(missing_ok=True)
             marker.unlink()

@@ -116,7 +116,4 @@ def _reading(view: View) -> str:
     if not horizons:
         return ""
     rounds = " or ".join(counted(horizon, "round") for horizon in sorted(horizons))
-    return (
-        f"A policy that learns is scored on its first {rounds} from a cold start, "
-        "so its score includes the cost of exploring."
-    )
+    return f"A policy that learns is scored on its first {rounds}, exploring included."

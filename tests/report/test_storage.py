@@ -150,6 +150,17 @@ def test_a_process_that_dies_while_saving_leaves_no_lock(tmp_path):
     assert same(Result.load(tmp_path), NEW)
 
 
+@pytest.mark.parametrize("link", [".replay-committed", ".replay-committed/outgoing"])
+def test_loading_follows_no_link_to_other_files(tmp_path, link):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "notes.txt").write_bytes(b"mine")
+    OLD.save(tmp_path / "out")
+    (tmp_path / "out" / link).parent.mkdir(exist_ok=True)
+    (tmp_path / "out" / link).symlink_to(tmp_path / "mine")
+    assert same(Result.load(tmp_path / "out"), OLD)
+    assert contents(tmp_path / "mine") == {"notes.txt": b"mine"}
+
+
 def test_saves_at_the_same_time_take_turns(tmp_path):
     def save_and_load(result):
         result.save(tmp_path)
