@@ -143,7 +143,9 @@ def test_repeated_feature_vectors_share_a_row():
     stored = state.fit.history
     for arm in range(2):
         mine = np.flatnonzero(chosen == arm)
-        seen = list(zip(world.rounds.context[mine, 0], world.rounds.outcome[mine, arm], strict=True))
+        seen = list(
+            zip(world.rounds.context[mine, 0], world.rounds.outcome[mine, arm], strict=True)
+        )
         assert stored.size[arm] == len({value for value, _ in seen})
         for row in range(stored.size[arm]):
             expected = [seen.count((stored.x[arm, 1, row], outcome)) for outcome in range(3)]

@@ -1,0 +1,60 @@
+"""A paper's claims, judged by the numbers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+from scipy.special import stdtrit
+
+from replay.arrays import Floats
+from replay.report.document import Section
+
+HOLDS, FAILS, UNSETTLED = "reproduces", "does not reproduce", "not settled"
+
+
+class Finding(NamedTuple):
+    claim: str
+    verdict: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    title: str
+    intro: str
+    findings: Sequence[Finding]
+    sections: Sequence[Section]
+    tables: dict[str, pl.DataFrame]
+
+    @property
+    def page(self) -> list[Section]:
+        rows = [
+            dict(zip(("Claim", "Verdict", "Evidence"), each, strict=True)) for each in self.findings
+        ]
+        text = (
+            f"A claim about regret {HOLDS} when every 95% interval beside it lies on its side, "
+            f"and {FAILS} when any lies on the other. Intervals are paired over runs."
+        )
+        return [Section("Findings", text, pl.DataFrame(rows)), *self.sections]
+
+
+def mean_and_bounds(values: Floats) -> tuple[float, float, float]:
+    """The mean, and Student's 95% interval."""
+    mean, count = float(values.mean()), len(values)
+    reach = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5)
+    return mean, mean - reach, mean + reach
+
+
+def all_positive(claim: str, differences: Mapping[str, Floats]) -> Finding:
+    """Judge a claim that each of these differences, given run by run, is above 0 on average."""
+    bounds = {label: mean_and_bounds(values) for label, values in differences.items()}
+    if any(high < 0 for _, _, high in bounds.values()):
+        verdict = FAILS
+    else:
+        verdict = HOLDS if all(low > 0 for _, low, _ in bounds.values()) else UNSETTLED
+    evidence = "; ".join(
+        f"{label}: {mean:+.3g} ({low:+.3g} to {high:+.3g})"
+        for label, (mean, low, high) in bounds.items()
+    )
+    return Finding(claim, verdict, evidence)
