@@ -48,7 +48,8 @@ class Algorithm:
     - `start(problem, horizon, *, settings)` returns a NamedTuple of numbers, arrays and such
       tuples. Its annotated keywords are the keys of the policy's spec.
     - `choose(state, offer, rng)` returns a slot and its probability, or NaN for a probability
-      with no closed form. It writes only to fields whose names begin with `scratch`.
+      with no closed form. It writes only to fields whose names begin with `scratch`, and what
+      they hold may speed up a later choice but never change it.
     - `update(state, feedback)` changes the state's arrays in place.
     """
 
@@ -58,6 +59,7 @@ class Algorithm:
     # "arm": the learner ignores context, and is given one block per arm with x = [1].
     sees: Literal["arm", "features"] = "features"
     needs_outcomes: bool = False  # a reward column alone is not enough
+    name: str = "compiled"  # in results, when it is passed as an object and not by its spec
 
 
 class Frozen(ABC):

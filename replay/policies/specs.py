@@ -41,7 +41,7 @@ def as_policy(given: Any) -> Policy:
     if isinstance(given, Learner | Frozen):
         return given
     if isinstance(given, Algorithm):
-        return _built(given.start.__module__.rpartition(".")[2], given, "")
+        return _built(given.name, given, "")
     if inspect.isclass(given):
         raise InputError(f"Pass an object, {given.__name__}(), rather than the class itself.")
     name = str(getattr(given, "name", getattr(given, "__name__", type(given).__name__)))

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -102,7 +103,8 @@ def test_one_policy_needs_no_list_even_if_it_is_iterable():
 
     assert [each.name for each in as_policies(Table(a=1))] == ["Table"]
     assert [each.name for each in as_policies("thompson")] == ["thompson"]
-    assert as_policy(linucb.POLICY).settings == as_policy("linucb").settings
+    mine = as_policy(replace(linucb.POLICY, name="mine"))
+    assert (mine.name, mine.settings) == ("mine", as_policy("linucb").settings)
 
 
 def test_a_learner_can_be_sent_to_another_process():
