@@ -1,0 +1,78 @@
+"""Every method, reader and command, on small, large and odd-sized logs, with peak memory."""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+import replay
+from benchmarks.inputs import as_flags, write_for_vw, write_log
+from benchmarks.timing import REPLAY, usage_of
+from replay.lineup import FOR_ANY_POLICY, METHODS
+
+# Rows, arms and context features.
+SIZES = ((10_000, 3, 10), (137_000, 47, 23), (1_000_000, 20, 10), (1_000_000, 1000, 4))
+_CONVERTED_ROWS = 10_000
+
+
+def show(what: str, seconds: float, megabytes: float | None = None) -> None:
+    memory = "" if megabytes is None else f" {megabytes:6,.0f} MB"
+    print(f"  {what:<36} {seconds:7.2f} s{memory}", flush=True)
+
+
+def time_call(what: str, work: Callable[[], Any]) -> None:
+    began = time.perf_counter()
+    work()
+    show(what, time.perf_counter() - began)
+
+
+def through_python(folder: Path, roles: dict[str, Any]) -> None:
+    table = pl.read_parquet(folder / "log.parquet")
+    table.write_csv(folder / "log.csv")
+    table.write_ndjson(folder / "log.jsonl")
+    sources = {name: {"source": folder / name} for name in ("log.parquet", "log.csv", "log.jsonl")}
+    sources["a polars frame"] = {"source": table}
+    sources["a query"] = {"query": f"select * from '{folder / 'log.parquet'}'"}
+    for name, source in sources.items():
+        time_call(f"read_log of {name}", partial(replay.read_log, **source, **roles))
+    log = replay.read_log(table, **roles)
+    time_call("fit", partial(replay.fit, log))
+    for method in METHODS:
+        policy = "thompson" if method in FOR_ANY_POLICY else "uniform"
+        work = partial(replay.evaluate, log, [policy], [method], progress=False)
+        time_call(f"evaluate {policy} by {method}", work)
+
+
+def through_commands(folder: Path, roles: dict[str, Any], rows: int, arms: int) -> None:
+    log = [folder / "log.parquet", *as_flags(roles)]
+    write_for_vw(pl.read_parquet(log[0], n_rows=_CONVERTED_ROWS), folder / "log.vw", arms)
+    commands = {
+        "inspect": [log[0]],
+        "run": [*log, "--out", folder / "result"],
+        "report": [folder / "result"],
+        "fit": [*log, "--out", folder / "model.npz"],
+        "generate": [folder / "model.npz", "--rows", rows, "--out", folder / "generated"],
+        "tune": [*log, "--policy", "linucb:exploration=0.3|1", "--out", folder / "tuned"],
+        "convert": [folder / "log.vw", "--format", "vw-adf", "--out", folder / "converted"],
+    }
+    for name, arguments in commands.items():
+        show(f"replay {name}", *usage_of(*REPLAY, name, *arguments))
+
+
+def main(chosen: list[str]) -> None:
+    """Arguments pick sizes by their place in SIZES."""
+    for rows, arms, width in [SIZES[int(place)] for place in chosen] or SIZES:
+        print(f"{rows:,} rows, {arms:,} arms, {width} context features (every core, wall clock)")
+        with TemporaryDirectory() as name:
+            roles = write_log(Path(name, "log.parquet"), rows, arms, width)
+            through_commands(Path(name), roles, rows, arms)
+            through_python(Path(name), roles)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
