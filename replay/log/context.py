@@ -17,8 +17,10 @@ REACH = 6.0  # in standard deviations: how far from its centre a number may lie
 _QUANTITY = r"^[-+(\u2212]?\p{Sc}? ?-?\d[\d.,'\s]*(e[-+]?\d+)?\s?[%\p{Sc}]?\)?$"
 
 
-def choose_codes(sample: list[pl.Series], rows: Integers, untyped: bool) -> list[ColumnCode]:
-    codes = [_code(column, rows, untyped) for column in sample]
+def choose_codes(
+    sample: list[pl.Series], rows: Integers, untyped: bool, levels: int = MOST_LEVELS
+) -> list[ColumnCode]:
+    codes = [_code(column, rows, untyped, levels) for column in sample]
     width = sum(len(code.features) for code in codes)
     if width > limits.MOST_FEATURES:
         raise InputError(
@@ -28,7 +30,7 @@ def choose_codes(sample: list[pl.Series], rows: Integers, untyped: bool) -> list
     return codes
 
 
-def category_code(column: pl.Series) -> ColumnCode:
+def category_code(column: pl.Series, most: int = MOST_LEVELS) -> ColumnCode:
     name = column.name
     ids = values.arm_ids(column).alias("id").drop_nulls().value_counts()
     counted = (
@@ -38,9 +40,9 @@ def category_code(column: pl.Series) -> ColumnCode:
         .agg(pl.first("id"), pl.sum("count"))
         .sort("count", "label", descending=[True, False])
     )
-    if counted.height > MOST_LEVELS:
-        common = pl.col("count") >= max(5, RARE_SHARE * len(column))
-        counted = counted.filter(common).head(MOST_LEVELS - 1)
+    if counted.height > most:
+        common = pl.col("count") >= max(5, RARE_SHARE * MOST_LEVELS / most * len(column))
+        counted = counted.filter(common).head(most - 1)
     present = int(ids["count"].sum())
 
     def feature(text: str, kind: str, count: int, level: str | None = None) -> Feature:
@@ -56,7 +58,7 @@ def category_code(column: pl.Series) -> ColumnCode:
     return ColumnCode(column=name, kind="category", levels=levels, features=features)
 
 
-def _code(column: pl.Series, rows: Integers, untyped: bool) -> ColumnCode:
+def _code(column: pl.Series, rows: Integers, untyped: bool, levels: int) -> ColumnCode:
     name, kind = column.name, column.dtype
     head = column.drop_nulls().head(200)
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
@@ -74,7 +76,7 @@ def _code(column: pl.Series, rows: Integers, untyped: bool) -> ColumnCode:
     else:
         if untyped:
             _refuse_spoilt_numbers(column, rows)
-        return category_code(column)
+        return category_code(column, levels)
     read = code.read(column, rows)
     numbers = (_number(code, element, read[element]) for element in range(code.length))
     code.features = [feature for feature in numbers if feature]

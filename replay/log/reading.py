@@ -15,7 +15,7 @@ from replay.log.arms import read_arm_features, settle_arms
 from replay.log.audit.assignment import fitted_checks, stated_checks
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
-from replay.log.context import category_code, choose_codes
+from replay.log.context import MOST_LEVELS, category_code, choose_codes
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
 from replay.log.log import Log
@@ -146,9 +146,10 @@ def _encoding(
     settings: LogSettings, survey: Survey, arms: list[str], arm_codes: list[ColumnCode], text: bool
 ) -> Encoding:
     names = [name for name in dict.fromkeys(settings.context) if name != settings.position]
-    codes = choose_codes([survey.sample[name] for name in names], survey.sample_rows, text)
+    levels = settings.levels or MOST_LEVELS
+    codes = choose_codes([survey.sample[name] for name in names], survey.sample_rows, text, levels)
     if settings.position:
-        codes.append(category_code(survey.sample[settings.position]))
+        codes.append(category_code(survey.sample[settings.position], levels))
     return Encoding(
         action=settings.action,
         arms=arms,

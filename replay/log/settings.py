@@ -5,7 +5,14 @@ from glob import glob
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from replay.errors import InputError, unknown
 
@@ -43,6 +50,7 @@ class LogSettings(BaseModel):
     reward: str | None = None
     propensity: str | None = None
     context: list[str] = []
+    levels: PositiveInt | None = None  # of a category, past which the rarest are pooled
     candidates: str | None = None
     position: str | None = None
     time: str | None = None
