@@ -9,6 +9,8 @@ import polars as pl
 from replay.checks import Check
 from replay.errors import listing
 from replay.log.batch import Batch
+from replay.log.context import MOST_LEVELS
+from replay.log.encoding import ColumnCode
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.model.constants import kappa_at, tight_curvature
@@ -22,6 +24,7 @@ ALPHA = 0.02  # for each of the calibration and structure checks
 FEW_ROWS = 10
 _SAMPLE_CELLS = 1 << 24
 _MATERIAL = 0.1  # a miscalibration smaller than this share of the rate is let pass
+_MUCH_POOLED = 0.2
 
 Figures = dict[str, float | int | str | None]
 
@@ -136,6 +139,12 @@ def _limits(log: Log, truth: GroundTruth) -> list[Check]:
             f"To fit in memory, arms have their own weights on {truth.design.own} of the "
             f"{problem.features.dimension} features, those that vary most, and share the rest."
         )
+    pooled = [each for each in truth.encoding.context if _pooled_share(each) > _MUCH_POOLED]
+    if pooled:
+        found["pooled levels"] = (
+            f"In {listing(code.column for code in pooled)}, many rows have a rarer level, and the "
+            "model takes those as one. Raise `levels` in the log's settings to tell them apart."
+        )
     if not truth.shrinkage.learns:
         found["no shrinkage"] = "Arms were not shrunk, so a simulated learner gains from noise."
         if names := _undetermined(truth):
@@ -144,6 +153,17 @@ def _limits(log: Log, truth: GroundTruth) -> list[Check]:
                 "collinear, or separate an outcome. A wide prior keeps them finite."
             )
     return [_check(name, "warn", message) for name, message in found.items()]
+
+
+def _pooled_share(code: ColumnCode) -> float:
+    """The share of rows at no listed level. When those are the baseline, they have no feature."""
+    kinds = [each.kind for each in code.features]
+    if "other" in kinds:
+        return code.features[kinds.index("other")].centre
+    every_level = code.kind == "category" and kinds.count("level") == len(code.levels)
+    # With no feature for missing values either, the baseline may be those instead.
+    sure = "missing" in kinds or len(code.levels) >= MOST_LEVELS - 1
+    return 1 - sum(each.centre for each in code.features) if every_level and sure else 0.0
 
 
 def _undetermined(truth: GroundTruth) -> list[str]:

@@ -102,6 +102,17 @@ def test_weights_undo_downsampling_and_their_scale_adds_no_confidence():
     )
 
 
+def test_a_category_with_many_levels_is_learned_or_said_to_be_pooled():
+    rng = np.random.default_rng(0)
+    town, rates = rng.integers(150, size=30_000), rng.beta(2, 6, 150)
+    table = pl.DataFrame({"ad": rng.integers(3, size=len(town)), "town": [f"t{i}" for i in town]})
+    table = table.with_columns(reaction=rng.random(len(town)) < rates[town])
+    pooled = replay.fit(ad_log(table, context="town", revenue=None))
+    assert "pooled levels" in {check.name for check in pooled.diagnose().checks}
+    truth = replay.fit(ad_log(table, context="town", revenue=None, levels=200))
+    assert np.abs(truth.predict(table)["revenue"] - rates[town]).mean() < 0.03
+
+
 def test_position_has_an_effect():
     rng = np.random.default_rng(0)
     slot = rng.integers(1, 3, 20_000)
