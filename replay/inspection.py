@@ -18,7 +18,7 @@ from replay.log.reading import read_log
 from replay.log.settings import PROPENSITY_CHOICES
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import find_column, plain_name
-from replay.log.study_text import comment, printable, setting
+from replay.log.study_text import comment, setting
 
 _NO_REACTION = r"(no|not)[ _-].*|no|none|nothing|ignored?|skip(ped)?|impression|0"
 _UNWELCOME = r"hid(e|den)|hate|dislike|block|report|unsub|complain"
@@ -111,7 +111,7 @@ def describe(found: Inspection) -> str:
         rows = [(name, f"{count:,}", f"{count / len(log):.2%}") for name, count in counts]
         lines += ["", *_aligned(("outcome", "rows", "share"), *rows), "", *_overlap(found, log)]
     lines += [line for remark in found.remarks for line in ("", remark)]
-    return "\n".join(map(printable, lines))
+    return "\n".join(line.replace("\n", " ") for line in lines)
 
 
 def _facts(column: Column) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ def convert(
 ) -> None:
     """Turn another tool's log into Parquet and a study file."""
     from replay.convert import conversion
+    from replay.report.terminal import say
 
-    print(*conversion.convert(files, format, out, arm_id).describe(), sep="\n")
-    print(f"Next: replay run {out / conversion.STUDY_FILE}")
+    say("\n".join(conversion.convert(files, format, out, arm_id).describe()))
+    say(f"Next: replay run {out / conversion.STUDY_FILE}")

@@ -23,6 +23,7 @@ def inspect(
     """Show a log's columns, outcomes and overlap, and draft a study file for it."""
     from replay.errors import InputError
     from replay.inspection import describe, draft_study, inspect_log
+    from replay.report.terminal import say
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Remove it, or choose another --out.")
@@ -38,8 +39,8 @@ def inspect(
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(study, encoding="utf-8")
-    print(describe(found), end="\n\n")
+    say(describe(found) + "\n")
     if out:
-        print(f"Wrote {out}. Check it, then: replay run {out}")
+        say(f"Wrote {out}. Check it, then: replay run {out}")
     else:
-        print(f"A study file to start from, which --out study.toml writes:\n\n{study}", end="")
+        say(f"A study file to start from, which --out study.toml writes:\n\n{study.rstrip()}")

@@ -71,7 +71,7 @@ def name_arms(offered: list[Features], arm_id: str | None) -> dict[str, Features
         if arm_id == "place":
             name = str(place)
         elif arm_id is None:
-            name = " ".join(_spelt(*feature) for feature in sorted(features.items()))
+            name = " ".join(_spelt(key, value) for key, value in sorted(features.items()) if value)
         elif arm_id in features:
             value = features[arm_id]
             name = value.strip() if isinstance(value, str) else f"{value:.17g}"

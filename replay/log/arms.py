@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from replay.log import values
 from replay.log.context import choose_codes
 from replay.log.encoding import ColumnCode, encode_columns
 from replay.log.settings import LOG_FOLDER, LogSettings
-from replay.log.sources.files import find_files
+from replay.log.sources.files import folder_of
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import find_column
 
@@ -42,8 +41,8 @@ def read_arm_features(
     source: Any, settings: LogSettings, arms: list[str]
 ) -> tuple[list[ColumnCode], Floats]:
     """The codes, and a row per arm: 1, then features whose typical length is 1."""
-    if isinstance(source, str) and source.startswith(LOG_FOLDER):
-        source = _log_folder(settings.path) + source.removeprefix(LOG_FOLDER)
+    if isinstance(source, str) and LOG_FOLDER in source:
+        source = source.replace(LOG_FOLDER, folder_of(settings.path))
     table = open_table(source, verbatim=[settings.action])
     key = find_column(settings.action, table.columns, table.name)
     names = [name for name in table.columns if name != key and not _ROW_NUMBERS.fullmatch(name)]
@@ -72,12 +71,3 @@ def read_arm_features(
     for feature in (feature for code in codes for feature in code.features):
         feature.scale *= length
     return codes, np.column_stack([np.ones(len(arms)), features / length])
-
-
-def _log_folder(path: str | None) -> str:
-    if path is None:
-        raise InputError(f"arm_features uses {LOG_FOLDER}, but the log has no path. Give it whole.")
-    first = find_files(path)[0].name
-    if Path(first).name == Path(path).name:
-        return first.rpartition("/")[0]
-    return re.split(r"/[^/]*[*?]", path)[0] if re.search(r"[*?]", path) else path

@@ -55,7 +55,7 @@ class LogSettings(BaseModel):
     position: str | None = None
     time: str | None = None
     weight: str | None = None
-    arm_features: str | None = None  # a path, which may start with {log_folder}
+    arm_features: str | None = None  # a path, which like those in a query may use {log_folder}
 
     @field_validator("path", "arm_features", mode="before")
     @classmethod

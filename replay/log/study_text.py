@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 
-def printable(text: str) -> str:
-    """The text with its control characters spelt out, safe for a terminal or one line."""
+def _printable(text: str) -> str:
+    """The text with its control characters spelt out, as TOML escapes."""
     return "".join(
         c if c.isprintable() else f"\\U{ord(c):08x}" if ord(c) > 0xFFFF else f"\\u{ord(c):04x}"
         for c in text
@@ -13,7 +13,7 @@ def printable(text: str) -> str:
 
 
 def comment(text: str) -> str:
-    return f"# {printable(text)}"
+    return f"# {_printable(text)}"
 
 
 def setting(key: str, value: Any, remark: str = "") -> str:
@@ -22,4 +22,4 @@ def setting(key: str, value: Any, remark: str = "") -> str:
 
 
 def _literal(value: Any) -> str:
-    return printable(json.dumps(value, ensure_ascii=False))
+    return _printable(json.dumps(value, ensure_ascii=False))

@@ -17,7 +17,7 @@ _CLOCKS = [
 ] + ["", " %I:%M:%S %p", " %I:%M %p"]
 _PLAIN_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%B %d %Y"]
 _PLAIN_DATES += ["%d-%B-%Y", "%d-%B-%y"]
-_DATE_SHAPE = r"^(\d{1,4}|\pL{3,9})[-/. ](\d{1,2}|\pL{3,9}),?[-/. ]\d{1,4}\b"
+_DATE_SHAPE = r"^(\d{1,4}|\pL{3,9})[-/. ](\d{1,2}|\pL{3,9}),?[-/. ]\d{1,4}(\D|$)"
 _YEAR_1000 = -30_610_224_000
 
 
@@ -76,6 +76,7 @@ def day_comes_first(pieces: Iterable[pl.Series]) -> bool:
 def _layouts(day_first: bool) -> list[str]:
     first, second = ("%d", "%m") if day_first else ("%m", "%d")
     dates = [mark.join((first, second, year)) for mark in "/.-" for year in ("%Y", "%y")]
+    dates.pop()  # 24-01-31 is as likely to start with the year
     return [date + clock for date in _PLAIN_DATES + dates for clock in _CLOCKS]
 
 

@@ -40,7 +40,7 @@ def _id(column: pl.Series) -> pl.Expr:
         value = pl.lit(pl.Series([_decoded(each) for each in column], dtype=pl.String))
     elif kind == pl.Duration:
         value = value.dt.to_string()
-    text = value.cast(pl.String).str.strip_chars().str.normalize("NFC")
+    text = value.cast(pl.String).str.strip_chars("\0").str.strip_chars().str.normalize("NFC")
     return pl.when(text != "").then(text)
 
 

@@ -1,6 +1,7 @@
 """Finds the files that a path names, on disk or on S3."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -70,6 +71,16 @@ def find_files(path: str, any_format: bool = False) -> list[File]:
     if not files:
         raise InputError(f"There is no log file at {path}. Check the path.")
     return [files[name] for name in in_canonical_order(files)]
+
+
+def folder_of(path: object) -> str:
+    """The folder that a log's file is in, that its glob starts from, or that it is."""
+    if not isinstance(path, str):
+        raise InputError("{log_folder} needs a log with a path. Write the folder out instead.")
+    first = PurePosixPath(find_files(path)[0].info.path)
+    if first.name == Path(path).name:
+        return path.removesuffix(first.name).rstrip("/")
+    return re.split(r"/[^/]*[*?]", path)[0]
 
 
 def partition_columns(files: list[File]) -> pl.DataFrame:

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from replay.errors import InputError
-from replay.log.settings import without_credentials
+from replay.log.settings import LOG_FOLDER, without_credentials
 from replay.log.sources.delimited import DelimitedTable
-from replay.log.sources.files import File, find_files, partition_columns, with_partition
+from replay.log.sources.files import File, find_files, folder_of, partition_columns, with_partition
 from replay.log.sources.memory import MemoryTable
 from replay.log.sources.parquet import ParquetTable
 from replay.log.sources.table import Staged, Table, reading
@@ -24,6 +24,8 @@ def open_table(source: Any, query: str | None = None, verbatim: Sequence[str] = 
     if query:
         from replay.log.sources.sql import run_query  # DuckDB is slow to import
 
+        if LOG_FOLDER in query:
+            query = query.replace(LOG_FOLDER, folder_of(source).replace("'", "''"))
         return run_query(query, None if source is None else open_table(source))
     if source is None:
         raise InputError("No log is named. Give its path, or a query.")
