@@ -85,6 +85,7 @@ class LogWriter:
         self.events, self.reward_sum = 0, 0.0
         self.context = _FeatureCounts()
         self.arms: dict[str, Features] = {}  # each with the features that it first had
+        self._shown: set[str] = set()
         self._rewards: set[float] = set()
         self._fewest_candidates = limits.MOST_ARMS
         self._timed, self._weighted = True, False
@@ -102,6 +103,7 @@ class LogWriter:
 
     def _count(self, event: Event) -> None:
         self.events += 1
+        self._shown.add(event.arm)
         self.reward_sum += event.reward
         if len(self._rewards) <= MOST_OUTCOME_VALUES:
             self._rewards.add(event.reward)
@@ -126,7 +128,7 @@ class LogWriter:
             keys["outcome"] = "reward"
         needed = {
             "reward": not binary,
-            "candidates": self._fewest_candidates < len(self.arms),
+            "candidates": min(self._fewest_candidates, len(self._shown)) < len(self.arms),
             "time": self._timed,
             "weight": self._weighted,
         }

@@ -59,7 +59,7 @@ def test_a_bts_report_says_why_replay_keeps_so_little(data, tmp_path, command):
     result = json.loads((tmp_path / "result.json").read_text())
     scores = {(each["policy"], each["method"]): each["value"] for each in result["scores"]}
     assert result["winner"] is None and scores["thompson", "replay"] is None
-    assert scores["uniform", "snips"] > 0 and scores["thompson", "simulation"] > 0
+    assert scores["uniform", "replay"] > 0 and scores["thompson", "simulation"] > 0
     assert "least propensity" in (tmp_path / "report.html").read_text()
 
 
