@@ -32,7 +32,9 @@ class Stage:
 
     def keep(self, i: int, arrays: Arrays) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"{i}.draft.npz"  # Ctrl-C would leave a valid file with arrays missing
+        draft = (
+            self.folder / f"{i}.draft.npz"
+        )  # Ctrl-C would leave a valid file with arrays missing
         np.savez(draft, allow_pickle=False, **arrays)
         draft.replace(self.folder / f"{i}.npz")
 

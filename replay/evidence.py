@@ -122,7 +122,7 @@ class _Methods:
         except InputError as error:
             if self.settings.methods:
                 raise
-            evidence.checks.append(Check("No simulation", "warn", str(error), "model"))
+            evidence.checks.append(Check("simulation", "warn", str(error), "model"))
             return
         diagnosis = diagnose(log, truth, seed)
         evidence.model = diagnosis.figures

@@ -53,7 +53,7 @@ def line_up(log: Log, given: Any, settings: Settings) -> Lineup:
         except InputError as error:
             if given is not None:
                 raise
-            checks.append(Check("Policy left out", "warn", str(error), "estimate", policy.name))
+            checks.append(Check("policy left out", "warn", str(error), "estimate", policy.name))
     named = [method.strip().lower() for method in settings.methods or _default_methods(log)]
     lineup = Lineup(policies, list(dict.fromkeys(named)), checks)
     _refuse_mismatches(lineup)

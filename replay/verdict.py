@@ -11,6 +11,7 @@ from replay.log.log import Log
 from replay.record import Bounded, Verdict
 
 _WORTHWHILE_LIFT = 0.1  # of the logging policy's revenue: what a log should be able to show
+_MOST_NAMES = 4
 _Z_POWER = 0.84  # an 80% chance
 _MOST_GROWTH = 1000  # past this many times the log, a count of rows means nothing
 
@@ -33,7 +34,7 @@ def decide(
     scored = sorted(filter(is_decisive, headlines), key=_value, reverse=True)
     failed = [c for c in checks if c.status == "fail" and c.about != "model" and not c.policy]
     if failed:
-        text = f"This log cannot tell which policy is best. {failed[0].message}"
+        text = f"No policy can be recommended until this is put right. {failed[0].message}"
         return Verdict(kind="cannot-tell", text=text), None
     if not scored:
         return _without_evidence(headlines), None
@@ -42,7 +43,7 @@ def decide(
     best = scored[0]
     verdict = _ranked(comparison, scored, logging, len(log))
     if unscored := [each.policy for each in headlines if each not in scored]:
-        missing = f"The log cannot give an unbiased score for {listing(unscored, 4)}"
+        missing = f"The log cannot give an unbiased score for {_names(unscored)}"
         if verdict.kind == "winner":
             verdict.kind = "cannot-tell"
             verdict.text = (
@@ -79,16 +80,14 @@ def _ranked(
             return Verdict(kind="winner", text=text, leaders=leaders)
         gap = comparison.difference(best, level[0])
         needed = _rows_to_show(gap.value, gap, comparison.z, rows)
-        text = f"{listing(leaders, 4)} lead, and this log cannot tell them apart. {earnings}"
+        text = f"The log cannot tell {_names(leaders)} apart. The first is safe to ship. {earnings}"
         if needed:
             text += f" If the gap between the top two held, about {needed:,} rows would show it."
         return Verdict(kind="tie", text=text, leaders=leaders, rows_needed=needed)
 
     lift = comparison.difference(best, logging)
     worthwhile = _WORTHWHILE_LIFT * abs(_value(logging))
-    text = (
-        f"This log cannot tell whether any of these policies beats the logging policy. {earnings}"
-    )
+    text = f"None of these policies is shown to beat the logging policy. {earnings}"
     if needed := _rows_to_show(worthwhile, lift, comparison.z, rows):
         text += f" About {needed:,} rows would show a lift of {_WORTHWHILE_LIFT:.0%}."
     elif needed := _rows_to_show(lift.value, lift, comparison.z, rows):
@@ -99,7 +98,7 @@ def _ranked(
 def _without_evidence(headlines: Sequence[Estimate]) -> Verdict:
     guessed = [each for each in headlines if each.value is not None]
     if not guessed:
-        text = f"This log cannot tell which policy is best. {headlines[0].note}"
+        text = f"No policy could be scored. {headlines[0].note}"
         return Verdict(kind="cannot-tell", text=text.strip())
     best = max(guessed, key=_value)
     text = (
@@ -109,19 +108,27 @@ def _without_evidence(headlines: Sequence[Estimate]) -> Verdict:
     return Verdict(kind="model-only", text=text, leaders=[best.policy])
 
 
+def _names(names: Sequence[str]) -> str:
+    if 1 < len(names) <= _MOST_NAMES:
+        return f"{listing(names[:-1])} and '{names[-1]}'"
+    return listing(names, _MOST_NAMES)
+
+
 def _earnings(comparison: Comparison, policy: Estimate, logging: Estimate) -> str:
     when = f"Over its first {policy.horizon:,} rounds " if policy.horizon else ""
     return (
-        f"{when}'{policy.policy}' earns {_value(policy):.3g} per row against the logging "
-        f"policy's {_value(logging):.3g}: {_gap(comparison, policy, logging)}."
+        f"{when}'{policy.policy}' earns {_value(policy):.3g} per row, "
+        f"{_gap(comparison, policy, logging, 'the logging policy')}."
     )
 
 
-def _gap(comparison: Comparison, first: Estimate, second: Estimate) -> str:
-    if lift := comparison.relative_lift(first, second):
-        return f"{lift.value:+.1%} (95% interval {lift.low:+.1%} to {lift.high:+.1%})"
-    gap = comparison.difference(first, second)
-    return f"{gap.value:+.3g} (95% interval {gap.low:+.3g} to {gap.high:+.3g})"
+def _gap(comparison: Comparison, first: Estimate, second: Estimate, other: str) -> str:
+    lift = comparison.relative_lift(first, second)
+    gap, style = (lift, ".1%") if lift else (comparison.difference(first, second), ".3g")
+    return (
+        f"{abs(gap.value):{style}} {'less' if gap.value < 0 else 'more'} than {other} "
+        f"(95% interval {gap.low:+{style}} to {gap.high:+{style}})"
+    )
 
 
 def _rows_to_show(gap: float, interval: Interval, z: float, rows: int) -> int | None:
@@ -148,11 +155,8 @@ def _worth_of_context(
         lead = "Context does not pay here"
     else:
         lead = "The log does not show that context pays"
-    return [
-        f"{lead}: the best policy that uses it, '{using.policy}', earns "
-        f"{_gap(comparison, using, ignoring)} against the best that ignores it, "
-        f"'{ignoring.policy}'."
-    ]
+    gap = _gap(comparison, using, ignoring, f"the best that ignores it, '{ignoring.policy}'")
+    return [f"{lead}: the best policy that uses it, '{using.policy}', earns {gap}."]
 
 
 def _late_risers(scored: Sequence[Estimate]) -> list[str]:
@@ -164,7 +168,7 @@ def _late_risers(scored: Sequence[Estimate]) -> list[str]:
     if not rising:
         return []
     return [
-        f"In the last fifth of the run, {listing(rising, 4)} earned more than '{best.policy}'. "
+        f"In the last fifth of the run, {_names(rising)} earned more than '{best.policy}'. "
         "Over a longer horizon the ranking may change."
     ]
 

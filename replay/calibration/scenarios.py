@@ -132,7 +132,7 @@ GRID = (
     Scenario(10, 0.02, 20_000, "learning"),
     Scenario(20, 0.03, 20_000, "skewed"),
     Scenario(20, 0.1, 12_000, candidates=True, learners=("epsilon-greedy", "linucb")),
-    Scenario(80, 0.004, 10_000),
+    Scenario(80, 0.004, 10_000, learners=("thompson", "linucb")),
     Scenario(80, 0.004, 20_000, "skewed"),
     Scenario(80, 0.3, 40_000, gaps="equal"),
     Scenario(6, 0.1, 12_000, outcomes=4, learners=_WITH_CONTEXT),

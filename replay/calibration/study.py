@@ -68,7 +68,7 @@ def write_calibration(scores: pl.DataFrame, named: pl.DataFrame, logs: int, page
         text = "Error is the root mean square distance from the truth."
         sections.append(Section(str(name), text, cell.drop("logs like")))
     intro = (
-        f"Each method was run on {logs:,} generated logs of each kind. The truth is what the policy "
+        f"Each method was run on {logs:,} generated logs of each kind. The truth is what a policy "
         "earns online, to the same horizon, in the world that made the logs. "
         f"`replay calibrate --logs {logs}` remakes this page."
     )

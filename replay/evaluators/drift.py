@@ -19,13 +19,13 @@ def drift_check(log: Log) -> Check:
     sums, offers = _period_sums(log)
     if offers.any() and (change := _change_in_offers(offers)) > _MATERIAL:
         found = f"Arms come and go: {change:.0%} of a period's offers differ from the whole log's."
-        return Check("Drift", "warn", found, value=change)
+        return Check("drift", "warn", found, value=change)
     # The arms together show a drift that each has too few clicks to show.
     change = max(_change_in_rewards(sums), _change_in_rewards(sums.sum(axis=2, keepdims=True)))
     if change > _MATERIAL:
         found = f"What the arms earn moves by about {change:.0%} from period to period."
-        return Check("Drift", "warn", found, value=change)
-    return Check("Drift", "pass", "The log shows no drift large enough to matter.", value=change)
+        return Check("drift", "warn", found, value=change)
+    return Check("drift", "pass", "The log shows no drift large enough to matter.", value=change)
 
 
 def _period_sums(log: Log) -> tuple[Floats, Floats]:

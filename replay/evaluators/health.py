@@ -55,7 +55,8 @@ def log_health(log: Log) -> list[Check]:
     positives = Check(
         "positive outcomes",
         "pass" if totals.positives >= FEW_POSITIVES else "warn",
-        f"Positive revenue was earned in {totals.positives:,} of {len(log):,} rows.",
+        f"{totals.positives:,} of {len(log):,} rows earned positive revenue. That count, more than "
+        "the rows, sets how small a difference can be seen.",
         value=totals.positives,
     )
     if log.propensity_kind == "none":

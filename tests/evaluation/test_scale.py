@@ -131,7 +131,7 @@ def test_editing_a_kernel_in_another_file_recompiles_its_entry(tmp_path):
     )
 
     def run(increment):
-        source = f"from replay.compiled import kernel\n@kernel\ndef step(x):\n    return x + {increment}\n"
+        source = f"from replay.compiled import kernel\n@kernel\ndef step(x): return x + {increment}"
         (tmp_path / "inner.py").write_text(source)
         printed = subprocess.check_output([sys.executable, "-B", tmp_path / "outer.py"], text=True)
         return np.array(printed.split(), int).tolist()

@@ -21,7 +21,7 @@ def test_a_clear_leader_wins_with_its_lift():
     assert result.winner == "fixed:arm=1"
     assert verdict.lift.low < 0.2 - 0.4 / 3 < verdict.lift.high
     assert verdict.relative_lift.low < 0.5 < verdict.relative_lift.high
-    assert f"{verdict.relative_lift.value:+.1%}" in verdict.text
+    assert f"{verdict.relative_lift.value:.1%} more" in verdict.text
 
 
 def test_two_leaders_are_a_tie():

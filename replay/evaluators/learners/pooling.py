@@ -106,8 +106,8 @@ def _kept_against_forecast(plan: Plan, name: str, rows: Floats) -> tuple[float, 
             " The propensities are wrong, or it chooses arms where the logging policy never did, "
             "so its score would be biased."
         )
-        return share, Check("Rows kept", "fail", message, "estimate", name, share)
-    return share, Check("Rows kept", "pass", message, "estimate", name, share)
+        return share, Check("rows kept", "fail", message, "estimate", name, share)
+    return share, Check("rows kept", "pass", message, "estimate", name, share)
 
 
 def _bias_label(kept_share: float) -> str:

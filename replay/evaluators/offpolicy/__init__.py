@@ -23,7 +23,9 @@ METHODS = ("ips", "snips", "dm", "dr", "sndr", "switch-dr", "dros", "replay", "d
 HEADLINE = "snips"
 _MODEL_FREE = ("ips", "snips", "replay")
 
-_NO_PROPENSITIES = "The log has no propensities, so only the method 'dm' can score this policy."
+_NO_PROPENSITIES = (
+    "The log has no propensities, so only a model ('dm' or 'simulation') can score this policy."
+)
 _PROPENSITY_NOTES = {
     "by-arm": "It takes each arm's share of the rows as its propensity.",
     "estimate": "The propensities are estimated: it is biased if the logging policy used anything "
