@@ -65,16 +65,16 @@ def eligibility(trial: Trial) -> str | None:
 
 
 def absent_arms(trial: Trial) -> str | None:
-    """Arm 0 always pays and the others never do. Then it is away for a while."""
+    """Arm 0 always pays and the others never do. Two runs get the same rounds, and it is away
+    for the first stretch of one and the last stretch of the other."""
     arm = np.arange(2 * LESSONS) % trial.arms
     outcome = np.where(arm == 0, trial.problem.revenue.argmax(), 0)[:, None]
-    lessons = trial.rounds(trial.contexts(len(arm)), arm, outcome)
-    run, context = trial.taught(lessons), trial.contexts(200)
-    before = trial.counts(run, context)[0]
-    trial.taught(some(lessons, arm > 0), run)
-    after = trial.counts(run, context)[0]
-    if before >= 160 and after < 80:
-        return f"the best arm got {before} of 200 rows before it was away, and {after} afterwards."
+    present, context = trial.rounds(trial.contexts(len(arm)), arm, outcome), trial.contexts(200)
+    away = some(present, arm > 0)
+    lately = trial.counts(trial.taught(present, trial.taught(away)), context)[0]
+    earlier = trial.counts(trial.taught(away, trial.taught(present)), context)[0]
+    if lately >= 160 and earlier < 80:
+        return f"the best arm got {lately} of 200 rows, but only {earlier} after it had been away."
     return None
 
 
