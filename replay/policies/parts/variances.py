@@ -21,10 +21,11 @@ FIRST_GUESS_WEIGHT = 3.0  # the first guess at the levels' shares counts as this
 MIXTURE_STEPS = 10
 
 # The first guess is log-normal. Medians and variances are for an intercept and for a slope.
-FIRST_GUESS_LOG_SD = 1.5
-MEDIANS_AMONG_ARMS = (0.25, 0.15)
-COMMON_VARIANCES = (16.0, 0.5)
-MEDIANS_OF_SHARED_WEIGHTS = (9.0, 1.5)
+# It errs wide: differences that are not expected are not explored, and so are never found.
+FIRST_GUESS_LOG_SD = 1.1
+MEDIANS_AMONG_ARMS = (0.25, 0.8)
+COMMON_VARIANCES = (16.0, 0.2)
+MEDIANS_OF_SHARED_WEIGHTS = (9.0, 2.0)
 NO_COMMON_PART = (1e-12, 1e-12)  # one block has nothing to share with
 
 
