@@ -1,0 +1,96 @@
+"""Regret of mnl-bayes against Thompson sampling and the published policies, on generated instances.
+
+    python -m benchmarks.regret [--runs 4] [--paper-runs 1] [--tuning] [--instances 72]
+
+Each figure is a geometric mean over instances of a ratio of mean regrets, with a 95% interval.
+Published policies run with their papers' constants, and are told |theta| rounded up.
+"""
+
+import argparse
+
+import numpy as np
+from rich.progress import track
+from scipy.stats import ttest_1samp
+
+from benchmarks.regret_instances import FRESH_SEEDS, TUNING_SEEDS, case
+from replay.evaluators.simulation import stretches
+from replay.policies.learner import Run
+from replay.policies.specs import as_policy
+from replay.tasks import generator
+
+YARDSTICK = "mnl-thompson:base_rate=false"  # a N(0, I) prior
+DEFAULTS = ["mnl-bayes", YARDSTICK, "mnl-thompson", "oful-mlogb"]
+PUBLISHED = [  # slowest last, where the best so far cuts them short
+    *("ada-ofu-ecolog", "ofu-ecolog", "ts-ecolog", "glm-ucb", "gloc", "ol2m", "logistic-ucb1"),
+    *("oful-mlogb", "mnl-ucb", "mnl-ucb-loose", "mnl-ucb-improved", "ofuglb", "ofulog-r"),
+]
+
+
+def regret(spec, seed, runs, enough=np.inf):
+    """The mean regret on one instance. Play stops once that is sure to exceed `enough`."""
+    instance, horizon, *_ = case(seed)
+    world, learner, total = instance.world, as_policy(spec), 0.0
+    for number in range(runs):
+        run = Run(learner, world.problem, horizon, generator(seed, "choices", number))
+        for stretch in stretches(world, horizon, generator(seed, "rounds", number)):
+            gaps = stretch.best[0] - stretch.revenue[0]
+            for start in range(0, len(stretch.best), 100):
+                rounds = stretch.rounds._make(part[start : start + 100] for part in stretch.rounds)
+                total += gaps[run.play(rounds).slot].sum()
+                if total > enough * runs:
+                    return total / runs
+    return total / runs
+
+
+def uniform_regret(seed):
+    instance, horizon, *_ = case(seed)
+    stretch = next(stretches(instance.world, 1, generator(seed, "rounds")))
+    return horizon * (stretch.best[0] - stretch.revenue[0].mean())
+
+
+def best_published(seed, runs):
+    """The least regret of any published policy on this instance, and whose it is."""
+    least, winner = np.inf, None
+    for name in PUBLISHED:
+        spec = f"{name}:constants=paper,norm_bound={case(seed).norm_bound}"
+        if (value := regret(spec, seed, runs, least)) < least:
+            least, winner = value, name
+    return least, winner
+
+
+def ratio(top, bottom):
+    logs = np.log(np.divide(top, bottom))
+    low, high = np.exp(ttest_1samp(logs, 0).confidence_interval())
+    return f"{np.exp(logs.mean()):.3f} ({low:.3f} to {high:.3f})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--paper-runs", type=int, default=1)
+    parser.add_argument("--instances", type=int, default=len(FRESH_SEEDS))
+    parser.add_argument("--tuning", action="store_true", help="use the seeds that chose defaults")
+    given = parser.parse_args()
+    seeds = (TUNING_SEEDS if given.tuning else FRESH_SEEDS)[: given.instances]
+
+    uniform = [uniform_regret(seed) for seed in seeds]
+    regrets = {}
+    for spec in [*DEFAULTS, "mnl-ucb"]:
+        regrets[spec] = np.array([regret(spec, seed, given.runs) for seed in seeds])
+        print(f"{spec} / uniform: {ratio(regrets[spec], uniform)}", flush=True)
+    ours = regrets.pop("mnl-bayes")
+    for spec, theirs in regrets.items():
+        wins = f"lower on {(ours < theirs).sum()} of {len(seeds)}"
+        print(f"mnl-bayes / {spec}: {ratio(ours, theirs)}, {wins}")
+    for kind in ("rare", "costly"):
+        among = [getattr(case(seed), kind) for seed in seeds]
+        print(f"mnl-bayes / {YARDSTICK}, {kind}: {ratio(ours[among], regrets[YARDSTICK][among])}")
+
+    found = [best_published(seed, given.paper_runs) for seed in track(seeds, "Published")]
+    least, winners = zip(*found, strict=True)
+    print(f"mnl-bayes / the best published policy on each instance: {ratio(ours, least)}")
+    print("best:", {name: winners.count(name) for name in PUBLISHED if name in winners})
+
+
+if __name__ == "__main__":
+    main()
