@@ -204,7 +204,7 @@ def _emit_add_scaled(builder: Any, target: Any, x: Any, weight: Any) -> None:
 def _emit_add_rows(builder: Any, target: Any, rows: Any, weights: Any) -> None:
     with _each_step(builder, target.nitems) as lanes:
         total = cgutils.alloca_once_value(builder, lanes.load(target.data))
-        with _short_loop(builder, weights.nitems, 1) as i:
+        with _short_loop(builder, _INDEX(0), weights.nitems, 1) as i:
             row = builder.gep(rows.data, [builder.mul(i, target.nitems)])
             weight = lanes.spread(builder.load(builder.gep(weights.data, [i])))
             lanes.accumulate(total, lanes.load(row), weight)
