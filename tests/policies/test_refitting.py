@@ -186,6 +186,13 @@ def test_a_horizon_of_one_round_works(name):
     assert len(played(f"{name}:constants=paper", world)[0]) == 1
 
 
+def test_the_projection_survives_wild_contexts():
+    world = make_world(shared=False, width=3, revenue=REVENUE, rounds=200)
+    world.rounds.context[::17] *= 1e4
+    theta = played("mnl-ucb-loose:norm_bound=0.5", world)[1].bounds.theta
+    assert np.linalg.norm(theta, axis=1).max() == pytest.approx(0.5)
+
+
 def test_a_run_may_be_fed_in_pieces():
     world = make_world(shared=False, revenue=REVENUE)
     run = Run(as_policy("mnl-ucb"), world.problem, 300, np.random.default_rng(0))

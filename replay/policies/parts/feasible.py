@@ -22,7 +22,7 @@ from replay.policies.parts.likelihood import (
     factorise,
     keep_inside,
 )
-from replay.policies.parts.linalg import copy_into, solve
+from replay.policies.parts.linalg import cholesky, copy_into, solve
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.softmax import fill_logits, softmax
 from replay.simd import add_scaled, dot, keep_small
@@ -128,10 +128,11 @@ def _gram_distance(projection: Any, inverse_gram: Floats, work: Workspace) -> fl
         _each_times(inverse_gram, hessian[i], weighted)
         for j in range(i + 1):
             work.hessian[i, j] = dot(weighted, hessian[j])
-    # H V^-1 H has the square of H's condition number, and any nearby matrix gives a descent.
-    for i in range(size):
-        work.hessian[i, i] *= 1 + 1e-10
-    factorise(work.hessian)
+    # H V^-1 H has the square of H's condition number. If that is too much, H gives a descent too.
+    if not cholesky(work.hessian):
+        for i in range(size):
+            copy_into(work.hessian[i], hessian[i])
+        factorise(work.hessian)
     _each_times(inverse_gram, work.gradient, weighted)
     value = dot(weighted, work.gradient) / 2
     for i in range(size):
