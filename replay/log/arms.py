@@ -24,7 +24,7 @@ def settle_arms(found: Iterable[str], column: str, untyped: bool) -> list[str]:
     arms = values.in_canonical_order(found)
     spellings: dict[str, str] = {}
     for arm in arms:
-        if re.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d", arm):
+        if re.fullmatch(r"\d([.,]\d+)?[eE]\+[1-9]\d", arm):
             raise InputError(
                 f"Column '{column}' holds '{arm}', a long id that was rounded when it was stored "
                 "as a number. Export the log again with ids as text."

@@ -73,9 +73,9 @@ def _code(column: pl.Series, rows: Integers, untyped: bool, levels: int) -> Colu
         np.isfinite(times.seconds(head, first)).all() for first in (True, False)
     ):
         code = ColumnCode(column=name, kind="time", day_first=times.day_comes_first([column]))
+    elif untyped and _holds_numbers(column, rows):
+        code = ColumnCode(column=name, kind="number")
     else:
-        if untyped:
-            _refuse_spoilt_numbers(column, rows)
         return category_code(column, levels)
     read = code.read(column, rows)
     numbers = (_number(code, element, read[element]) for element in range(code.length))
@@ -102,7 +102,7 @@ def _list_length(column: pl.Series) -> int:
 
 def _number(code: ColumnCode, element: int, read: Floats) -> Feature | None:
     """Centred and at unit variance, with far tails clipped. None for a constant."""
-    ordered = np.sort(read[np.isfinite(read)])
+    ordered = np.sort(read[np.abs(read) < 1e100])
     if not len(ordered) or ordered[0] == ordered[-1]:
         return None
     low, high, tail = ordered[0], ordered[-1], len(ordered) // 200
@@ -126,15 +126,22 @@ def _number(code: ColumnCode, element: int, read: Floats) -> Feature | None:
     )
 
 
-def _refuse_spoilt_numbers(column: pl.Series, rows: Integers) -> None:
-    """A text file's column of quantities must not pass for a category because some are unread."""
+def _holds_numbers(column: pl.Series, rows: Integers) -> bool:
+    """Whether a text file's column is one of quantities, which stayed text as some are unread.
+
+    It must not pass for a category. If the sample shows no fault, encoding will reach that row.
+    """
     quantities = column.filter(column.str.contains(_QUANTITY))
     if len(quantities) <= 0.8 * column.count() or quantities.str.contains(r"^(0\d|\d{16})").any():
-        return
+        return False
     if quantities.n_unique() <= MOST_LEVELS and quantities.str.contains(r"^\d+$").all():
-        return
-    unread = np.isnan(values.numbers(column)) & column.is_not_null().to_numpy()
-    at = int((unread if unread.any() else column.str.contains(r"\.").to_numpy() == 1).argmax())
+        return False
+    wrong = np.isnan(values.numbers(column)) & column.is_not_null().to_numpy()
+    if not wrong.any() and column.str.contains(r"^[+-]?(\d+|[1-9]\d{0,2}\.\d{3})$").all():
+        wrong = column.str.contains(r"\.").fill_null(False).to_numpy()
+    if not wrong.any():
+        return True
+    at = int(wrong.argmax())
     raise InputError(
         f"Column '{column.name}' looks numeric, but '{column[at]}' in row {rows[at] + 1:,} is not "
         "a plain number, or its decimal mark is ambiguous. Write numbers as 1234.5, with no units "

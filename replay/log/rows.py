@@ -63,9 +63,15 @@ def is_constant(array: Any) -> bool:
 
 
 def permuted(
-    varying: dict[str, Any], constant: dict[str, Any], rows: int, rng: np.random.Generator
+    varying: dict[str, Any],
+    constant: dict[str, Any],
+    rows: int,
+    rng: np.random.Generator,
+    revenue: Floats | None = None,
 ) -> Iterator[Batch]:
     """Batches in a random order. Constant fields come ready made, and `row` may be left out."""
+    if revenue is not None:  # a small table is quicker to read from than a long column
+        varying = {name: array for name, array in varying.items() if name != "reward"}
     order = np.arange(rows, dtype=np.uint32)
     for start in range(0, rows, limits.BATCH_ROWS):
         places = np.empty(min(limits.BATCH_ROWS, rows - start), np.int64)
@@ -73,6 +79,8 @@ def permuted(
         fields = {name: array[: len(places)] for name, array in constant.items()}
         # Any mode but the default skips a bounds check and a copy.
         fields |= {name: array.take(places, axis=0, mode="wrap") for name, array in varying.items()}
+        if revenue is not None:
+            fields["reward"] = revenue.take(fields["outcome"])
         fields.setdefault("row", places)
         yield Batch(**fields)
 
@@ -105,7 +113,8 @@ class HeldRows(Rows):
         if not context:
             varying = {name: array for name, array in varying.items() if name != "context"}
             constant = constant | no_context()
-        return permuted(varying, constant, len(self._batch), rng)
+        revenue = self._revenue if "reward" in varying else None
+        return permuted(varying, constant, len(self._batch), rng, revenue)
 
     def take(self, places: Integers, columns: Sequence[str]) -> Batch:
         return self._with(columns).take(places)
@@ -123,6 +132,14 @@ class HeldRows(Rows):
             del arrays["row"]
         constant = {name: array for name, array in arrays.items() if is_constant(array)}
         return {name: array for name, array in arrays.items() if name not in constant}, constant
+
+    @cached_property
+    def _revenue(self) -> Floats | None:
+        """The reward of each outcome, if the outcome settles it."""
+        outcome, reward = self._batch.outcome, self._batch.reward
+        revenue = np.zeros(outcome.max() + 1)
+        revenue[outcome] = reward
+        return revenue if np.array_equal(revenue.take(outcome), reward) else None
 
     def _with(self, columns: Sequence[str]) -> Batch:
         names = list(dict.fromkeys(columns))

@@ -53,7 +53,7 @@ def _decoded(value: bytes | None) -> str | None:
 
 
 def _evaluated(column: pl.Series, expression: pl.Expr) -> pl.Series:
-    return column.to_frame().select(expression.alias(column.name)).to_series()
+    return column.to_frame("value").select(expression).to_series().alias(column.name)
 
 
 def label(text: object) -> str:

@@ -7,6 +7,7 @@ import time
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import replay
@@ -135,6 +136,21 @@ def test_unreadable_files_exit_2_with_one_message(tmp_path, command, name, conte
     roles = "--action", "ad", "--outcome", "reaction", "--propensity", "p"
     status, _, error = command("run", tmp_path / name, *roles, "--out", tmp_path / "out")
     assert status == 2 and error.count("\n") == 1 and name in error and expected in error
+
+
+def test_one_spoilt_number_outside_the_sample_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", 60)
+    (tmp_path / "ads.csv").write_text(ads(2000).write_csv() + "a,none,0.25,tv,thirty\n")
+    assert "row 2,001 has 'thirty'" in refusal(tmp_path / "ads.csv")
+
+
+def test_types_that_polars_lacks_are_read_as_numbers(tmp_path):
+    wide = ads().to_arrow()["age"].cast(pa.decimal256(76, 38))
+    pq.write_table(ads().drop("age").to_arrow().append_column("age", wide), tmp_path / "a.parquet")
+    expected = whole(read(ads())).context
+    assert whole(read(tmp_path / "a.parquet")).context == pytest.approx(expected, abs=1e-6)
+    query = "select * replace (to_seconds(age) as age) from log"
+    assert_same_log(read(ads(), query=query), read(ads()))
 
 
 def test_a_parquet_file_without_rows(tmp_path):

@@ -18,6 +18,8 @@ def decimal_mark(cells: pl.DataFrame, delimiter: str) -> Mark:
     """The mark under which some column reads as numbers that does not under the other."""
     shown = set()
     for column in cells:
+        if "." in shown and delimiter != ";":
+            break
         point, comma = (typed(column, "number", mark) is not None for mark in (".", ","))
         if point != comma:
             shown.add("." if point else ",")
@@ -68,4 +70,6 @@ def _numbers(cells: pl.Series, dtype: type[pl.DataType], mark: Mark) -> pl.Serie
             .then(cell)
             .str.replace(",", ".", literal=True)
         )
-    return cells.to_frame().select(plain.cast(dtype, strict=False)).to_series().alias(cells.name)
+    return (
+        cells.to_frame("cell").select(plain.cast(dtype, strict=False)).to_series().alias(cells.name)
+    )

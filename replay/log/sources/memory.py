@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from replay.errors import InputError
-from replay.log.sources.table import Table
+from replay.log.sources.table import Table, reading
 
 
 class MemoryTable(Table):
@@ -22,7 +22,8 @@ class MemoryTable(Table):
                 columns=str
             )
         elif hasattr(data, "__arrow_c_stream__") or isinstance(data, dict):
-            self._data = pl.DataFrame(data)
+            with reading(self.name):
+                self._data = pl.DataFrame(data)
         else:
             raise InputError(
                 f"Cannot read a log from a {type(data).__name__}. "

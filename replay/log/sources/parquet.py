@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from replay.errors import InputError
@@ -19,7 +20,7 @@ class ParquetTable(Table):
         self._schemas = []
         for file in files:
             with _opened(file) as parquet:
-                self._schemas.append(pl.DataFrame(parquet.schema_arrow.empty_table()).schema)
+                self._schemas.append(_frame(parquet.schema_arrow.empty_table()).schema)
         names = [name for schema in self._schemas for name in schema] + self._partitions.columns
         self.columns = list(dict.fromkeys(names))
 
@@ -54,8 +55,16 @@ class ParquetTable(Table):
             with _opened(file) as parquet:
                 file.require_unchanged()
                 for batch in parquet.iter_batches(limits.BATCH_ROWS, columns=stored):
-                    piece = with_partition(pl.DataFrame(batch), self._partitions, index)[columns]
+                    piece = with_partition(_frame(batch), self._partitions, index)[columns]
                     yield piece if piece.schema == common else piece.cast(common)
+
+
+def _frame(rows: pa.Table | pa.RecordBatch) -> pl.DataFrame:
+    """polars has no 256-bit decimals, which BigQuery writes."""
+    fields = [
+        f.with_type(pa.float64()) if pa.types.is_decimal256(f.type) else f for f in rows.schema
+    ]
+    return pl.DataFrame(rows if fields == list(rows.schema) else rows.cast(pa.schema(fields)))
 
 
 @contextmanager

@@ -73,6 +73,12 @@ def _add_view(
 
 
 def _rows(database: duckdb.DuckDBPyConnection, query: str) -> Iterator[pl.DataFrame]:
-    reader: Any = database.sql(query).to_arrow_reader(limits.BATCH_ROWS)
+    result: Any = database.sql(query)
+    kinds = zip(result.columns, map(str, result.types), strict=True)
+    intervals = ['"' + name.replace('"', '""') + '"' for name, kind in kinds if kind == "INTERVAL"]
+    if intervals:  # polars has no such type, so they become seconds
+        in_seconds = ", ".join(f"epoch({name}) as {name}" for name in intervals)
+        result = result.project(f"* replace ({in_seconds})")
+    reader = result.to_arrow_reader(limits.BATCH_ROWS)
     yield pl.DataFrame(reader.schema.empty_table())
     yield from map(pl.DataFrame, reader)
