@@ -120,7 +120,7 @@ def _limits(log: Log, truth: GroundTruth) -> list[Check]:
     problem, found = truth.problem, {}
     if log.propensity_kind == "none":
         found["model alone"] = (
-            "The log has no propensities, so every number rests on the model alone. If the logging "
+            "No propensities are given, so every number rests on the model alone. If the logging "
             "policy used anything that is not in the context, arms' effects are confounded with it."
         )
     rare = np.flatnonzero(log.summary.outcome_counts < FEW_ROWS)
