@@ -17,7 +17,7 @@ from replay.log.sources.table import Staged, Table
 def run_query(query: str, log: Table | None) -> Table:
     """The query's rows, kept because a second run might order them differently."""
     try:
-        with _database() as (database, folder):
+        with _database("1GB") as (database, folder):
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise InputError("The query must be a single SELECT statement.")
@@ -39,7 +39,7 @@ def sorted_by(frames: Iterable[pl.DataFrame], keys: list[str]) -> Table:
             schema.update(frame.schema)
             yield frame.rename({name: f"c{place}" for place, name in enumerate(frame.columns)})
 
-    with _database() as (database, folder):
+    with _database("400MB") as (database, folder):
         _add_view(database, folder, by_place(), "the log")
         order = ", ".join(f"c{schema.names().index(key)}" for key in keys)
         pieces = _rows(database, f"select * from log order by {order}")
@@ -50,10 +50,10 @@ def sorted_by(frames: Iterable[pl.DataFrame], keys: list[str]) -> Table:
 
 
 @contextmanager
-def _database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+def _database(memory: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     with TemporaryDirectory(prefix="replay-") as folder:
         # With one thread a join's rows come in the same order every time, so a seed repeats.
-        config = {"threads": "1", "memory_limit": "1GB", "temp_directory": f"{folder}/spill"}
+        config = {"threads": "1", "memory_limit": memory, "temp_directory": f"{folder}/spill"}
         with duckdb.connect(config={**config}) as database:
             database.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
             database.execute("select setseed(0)").fetchall()
