@@ -36,6 +36,7 @@ TABLES = (
     "coefficients",
     "calibration",
     "fidelity",
+    "search",
 )
 _SIGNATURE = re.compile(rf'"generator"(: ?| content=)"{GENERATOR}"'.encode())
 

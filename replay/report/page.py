@@ -16,6 +16,7 @@ _SECTIONS = (
     margins.differences,
     margins.sensitivity,
     scores.methods,
+    scores.search,
     health.checks,
     health.log,
     model.fit,

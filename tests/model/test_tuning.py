@@ -77,3 +77,4 @@ def test_the_command_writes_a_report_and_the_search(command, tmp_path):
     status, output, _ = command("tune", tmp_path / "ads.parquet", *roles, *rest, "--out", tmp_path)
     assert status == 0 and "The search chose" in output
     assert replay.Result.load(tmp_path).tables["search"]["chosen"].sum() == 1
+    assert "Simulated revenue" in (tmp_path / "report.html").read_text()

@@ -82,6 +82,21 @@ def methods(view: View) -> Section | None:
     )
 
 
+def search(view: View) -> Section | None:
+    if (table := view.table("search")) is None:
+        return None
+    rows = [
+        {"Candidate": policy, "Simulated revenue": estimate_cell(*bounded), "Chosen": chosen}
+        for policy, *bounded, chosen in table.sort("simulated", descending=True).iter_rows()
+    ]
+    return Section(
+        "The search",
+        "Each candidate ran in a simulator fitted to rows that no score above uses. The best values "
+        "here are flattered by being the best, so judge the chosen settings by their scores.",
+        table_of(rows),
+    )
+
+
 def score_notes(shown: Sequence[Row]) -> list[tuple[str, str]]:
     """Each distinct note, after the policies and method that it is about."""
     policies = defaultdict(list)
