@@ -267,3 +267,15 @@ def test_credentials_in_a_path_or_query_are_refused_without_being_repeated(endpo
     ):
         message = refusal(source, query=query)
         assert "holds a credential" in message and SECRET not in message
+
+
+def test_ids_that_look_like_decimals_stay_apart_through_a_query(tmp_path):
+    (tmp_path / "log.csv").write_text("arm,click\n" + "1.1,1\n1.10,0\n1.1,0\n1.10,0\n" * 5)
+    log = replay.read_log(
+        tmp_path / "log.csv",
+        query="select * from log where click >= 0",
+        action="arm",
+        outcome="click",
+        propensity="uniform",
+    )
+    assert set(log.problem.arms) == {"1.1", "1.10"}

@@ -13,7 +13,7 @@ from replay.log.sources.delimited import DelimitedTable
 from replay.log.sources.files import File, find_files, folder_of, partition_columns, with_partition
 from replay.log.sources.memory import MemoryTable
 from replay.log.sources.parquet import ParquetTable
-from replay.log.sources.table import Staged, Table, reading
+from replay.log.sources.table import Staged, Table, plain_name, reading
 
 
 def open_table(source: Any, query: str | None = None, verbatim: Sequence[str] = ()) -> Table:
@@ -26,7 +26,7 @@ def open_table(source: Any, query: str | None = None, verbatim: Sequence[str] = 
 
         if LOG_FOLDER in query:
             query = query.replace(LOG_FOLDER, folder_of(source).replace("'", "''"))
-        return run_query(query, None if source is None else open_table(source))
+        return run_query(query, None if source is None else _for_query(source, verbatim))
     if source is None:
         raise InputError("No log is named. Give its path, or a query.")
     if not isinstance(source, str | Path):
@@ -45,6 +45,17 @@ def open_table(source: Any, query: str | None = None, verbatim: Sequence[str] = 
     if "json" in formats:
         return Staged(name, _json_lines(files))
     return DelimitedTable(name, files, verbatim)
+
+
+def _for_query(source: Any, ids: Sequence[str]) -> Table:
+    """A query needs typed columns, but ids such as 1.1 and 1.10 would be one number."""
+    table = open_table(source)
+    wanted = set(map(plain_name, ids))
+    present = [name for name in table.columns if plain_name(name) in wanted]
+    if not present or not isinstance(table, DelimitedTable):
+        return table
+    schema = next(table.frames(present), pl.DataFrame()).schema
+    return open_table(source, verbatim=[name for name in schema if schema[name].is_float()])
 
 
 def _json_lines(files: list[File]) -> Iterator[pl.DataFrame]:
