@@ -185,4 +185,4 @@ class Bayes(Gaussian):
             for kind in (0, 1):
                 counts = 3 * prior.first_shares[kind] + posterior[prior.kind == kind].sum(axis=0)
                 prior.shares[kind] = counts / counts.sum()
-        self.variance = prior.unit * (posterior @ LEVELS)
+        self.variance = np.maximum(prior.unit * (posterior @ LEVELS), prior.least_variance)
