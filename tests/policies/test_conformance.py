@@ -15,7 +15,7 @@ from replay.policies.python_learner import PythonLearner
 from replay.policies.registry import FAMILIES
 
 LEARNERS = [name for name, family in FAMILIES.items() if family != "frozen"]
-PAPER = ["ada-ofu-ecolog", "gloc", "ol2m", "ucb1"]
+PAPER = ["ada-ofu-ecolog", "gloc", "oful-mlogb", "ol2m", "ucb1"]
 
 
 @pytest.mark.parametrize("spec", LEARNERS + [f"{name}:constants=paper" for name in PAPER])
