@@ -16,8 +16,8 @@ from benchmarks.regret_worlds import ad_world
 from replay.demo import demo_world
 
 EXPLORERS = {
-    "epsilon-greedy": [f"--epsilon {epsilon}" for epsilon in (0.02, 0.05, 0.15)],
-    "SquareCB": [f"--squarecb --gamma_scale {scale}" for scale in (3, 10, 100)],
+    "epsilon-greedy": [f"--epsilon {epsilon}" for epsilon in (0.05, 0.15, 0.3)],
+    "SquareCB": [f"--squarecb --gamma_scale {scale}" for scale in (1, 3, 10, 100)],
     "bagging": [f"--bag {size}" for size in (2, 4, 8)],
     "cover": [f"--cover 4 --psi {psi}" for psi in (0.01, 0.1, 1)],
 }
