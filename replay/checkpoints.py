@@ -32,9 +32,8 @@ class Stage:
 
     def keep(self, i: int, arrays: Arrays) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = (
-            self.folder / f"{i}.draft.npz"
-        )  # Ctrl-C would leave a valid file with arrays missing
+        # Written in place, Ctrl-C would leave a valid file with arrays missing.
+        draft = self.folder / f"{i}.draft.npz"
         np.savez(draft, allow_pickle=False, **arrays)
         draft.replace(self.folder / f"{i}.npz")
 

@@ -22,6 +22,7 @@ class Result:
     - arms: policy, method, arm, share (likewise)
     - differences: policy, other, value, low, high (policy less other)
     - sensitivity: outcome, revenue, policy, value (as one outcome's revenue changes)
+    - search: policy, simulated, low, high, chosen (the candidates of `tune`)
     - costs: policy, microseconds_per_round
     - coefficients: arm, outcome, feature, coefficient, stderr (arm is null when shared)
     - calibration: by ("outcome" or "arm"), outcome, group, rows, predicted, observed, low, high

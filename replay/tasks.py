@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 from threadpoolctl import ThreadpoolController
 
-from replay.arrays import Arrays as Arrays
+from replay.arrays import Arrays
 from replay.checkpoints import Checkpoints
 
 Task = Callable[[Any, int], Arrays]

@@ -33,8 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    if find_spec(f"replay.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"replay.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"replay.cli.{_name}"), _name))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from replay.arrays import Floats
+from replay.arrays import Arrays, Floats
 from replay.errors import InputError, Unanswerable
 from replay.evaluators.estimate import Estimate, Interval
 from replay.log.batch import Batch
@@ -25,7 +25,7 @@ from replay.policies.contract import Frozen
 from replay.policies.learner import AT_ONCE, Run, Schedule
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.policies.specs import Policy
-from replay.tasks import Arrays, Runner, generator
+from replay.tasks import Runner, generator
 
 CURVE_POINTS = 60
 # Two runs in each drawn world tell doubt about the world from the luck of a run.

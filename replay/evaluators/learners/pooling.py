@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 import polars as pl
 
-from replay.arrays import Floats
+from replay.arrays import Arrays, Floats
 from replay.checks import Check
 from replay.evaluators.estimate import Estimate, Interval
 from replay.evaluators.intervals import MeanBounds
@@ -20,7 +20,6 @@ from replay.evaluators.learners.tally import (
     curve_ends,
 )
 from replay.evaluators.learners.variance import spread_of
-from replay.tasks import Arrays
 
 
 def pooled(plan: Plan, name: str, sums: Arrays, uniform_errors: Floats) -> Estimate:

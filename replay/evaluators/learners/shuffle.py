@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from replay.arrays import Flags, Floats
+from replay.arrays import Arrays, Flags, Floats
 from replay.evaluators.learners.dealing import (
     MOST_RUNS_IN_TIME_ORDER,
     deal_in_time_order,
@@ -23,7 +23,7 @@ from replay.evaluators.learners.tally import (
 from replay.log.batch import Batch
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run, logged_rounds
-from replay.tasks import Arrays, generator
+from replay.tasks import generator
 
 
 def play_shuffle(plan: Plan, shuffle: int) -> Arrays:

@@ -20,7 +20,6 @@ from replay.policies.contract import Frozen
 from replay.tasks import Runner
 
 METHODS = ("ips", "snips", "dm", "dr", "sndr", "switch-dr", "dros", "replay", "dr-ns")
-HEADLINE = "snips"
 _MODEL_FREE = ("ips", "snips", "replay")
 
 _NO_PROPENSITIES = (

@@ -1,4 +1,4 @@
-"""A refitting policy's problem and settings, in the papers' symbols."""
+"""A published policy's problem and settings, in the papers' symbols."""
 
 from dataclasses import dataclass
 from functools import cached_property
