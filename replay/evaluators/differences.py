@@ -1,14 +1,28 @@
 """Differences between estimates, paired on the rows that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import permutations
-from math import sqrt
+from math import hypot, sqrt
 
 import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from replay.evaluators.estimate import Estimate, Interval
+
+
+def difference_of(
+    a: Interval, b: Interval, reach: Callable[[float, float], float] = hypot, times: float = 1.0
+) -> Interval:
+    """`a` less `times` `b`. `reach` joins two margins of error, by default as independent ones.
+
+    Each bound is recovered from the two bounds that face it (Zou and Donner's MOVER), so that it
+    keeps their skew and their allowance for unseen clicks.
+    """
+    value = a.value - times * b.value
+    below = reach(a.value - a.low, b.high - b.value)
+    above = reach(a.high - a.value, b.value - b.low)
+    return Interval(value, value - below, value + above)
 
 
 class Comparison:
@@ -25,11 +39,7 @@ class Comparison:
         }
 
     def difference(self, first: Estimate, second: Estimate, times: float = 1.0) -> Interval:
-        """`first` less `times` the second.
-
-        Each bound is recovered from the two bounds that face it (Zou and Donner's MOVER), so that
-        it keeps their skew and their allowance for unseen clicks.
-        """
+        """`first` less `times` the second, allowing for the rows that they share."""
         a, b = self._intervals[first], self._intervals[second]
         correlation = covariance = 0.0
         if first.influence is not None and second.influence is not None:
@@ -44,12 +54,7 @@ class Comparison:
             shared = min(correlation * of_first * of_second, self.z**2 * times * covariance)
             return sqrt(max(of_first**2 + of_second**2 - 2 * shared, 0))
 
-        value = a.value - times * b.value
-        below, above = (
-            reach(a.value - a.low, b.high - b.value),
-            reach(a.high - a.value, b.value - b.low),
-        )
-        return Interval(value, value - below, value + above)
+        return difference_of(a, b, reach, times)
 
     def beats(self, first: Estimate, second: Estimate) -> bool:
         return self.difference(first, second).low > 0

@@ -1,7 +1,6 @@
 """Whether the simulator agrees with the model-free scores, where both exist."""
 
 from collections.abc import Sequence
-from math import hypot
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.special import ndtri
 
 from replay.checks import Check
 from replay.errors import listing
+from replay.evaluators.differences import difference_of
 from replay.evaluators.estimate import Estimate, Interval
 
 ALPHA = 0.05  # the chance that a faithful simulator is doubted, over all policies together
@@ -79,10 +79,7 @@ def _at(estimate: Estimate, horizon: int | None, alpha: float) -> Interval:
 def _compared(model: Estimate, rival: Estimate, alpha: float) -> dict[str, Any]:
     horizon = _common_horizon(model, rival) or None
     ours, theirs = _at(model, horizon, alpha), _at(rival, horizon, alpha)
-    difference = float(ours.value - theirs.value)
-    # Each side keeps its own skew (the method of variance estimates recovery).
-    low = difference - hypot(ours.value - ours.low, theirs.high - theirs.value)
-    high = difference + hypot(ours.high - ours.value, theirs.value - theirs.low)
+    difference, low, high = map(float, difference_of(ours, theirs))
     return {
         "policy": model.policy,
         "horizon": horizon,
