@@ -13,7 +13,7 @@ from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.policies.compiled_learner import CompiledLearner
 from replay.policies.learner import Learner
-from replay.policies.registry import FAMILIES
+from replay.policies.registry import family_of
 from replay.policies.specs import Policy
 from replay.record import SCORES, Bounded, LogFacts, OutcomeFacts, PolicyFacts
 
@@ -64,12 +64,10 @@ def estimate_tables(problem: Problem, estimates: Sequence[Estimate]) -> dict[str
 
 
 def policy_facts(policy: Policy) -> PolicyFacts:
-    family = FAMILIES.get(policy.name.partition(":")[0].strip().lower(), "your own")
-    learns = isinstance(policy, Learner)
     return PolicyFacts(
         name=policy.name,
-        family=family,
-        learns=learns,
+        family=family_of(policy.name),
+        learns=isinstance(policy, Learner),
         sees_context=policy.sees_context,
         settings=policy.settings if isinstance(policy, CompiledLearner) else {},
     )

@@ -3,8 +3,9 @@
 from typing import Any
 
 from replay.assembly import estimate_tables, policy_facts, score_table, versions
-from replay.errors import InputError, Unanswerable
+from replay.errors import InputError
 from replay.evaluators.estimate import Estimate
+from replay.evaluators.preparing import ready_and_refused
 from replay.evaluators.recording import prepared_in
 from replay.evaluators.simulation import simulate_policies, unanswered
 from replay.model.instance import Instance
@@ -50,18 +51,19 @@ def simulate(
     settings = Settings.checked(given)
     source = environment.world if isinstance(environment, Instance) else environment
     chosen = as_policies(policies)
-    ready, refused = _prepared(source, chosen, settings.seed)
+    ready, refused = ready_and_refused(chosen, lambda each: _prepared(source, each, settings.seed))
     estimates = simulate_policies(
         source,
-        ready,
+        list(ready.values()),
         horizon=settings.horizon or horizon,
         runs=settings.runs or runs,
         seed=settings.seed,
         runner=Runner(workers, progress),
         schedule=Schedule(settings.batch_size, settings.delay),
     )
+    estimates += [unanswered(name, reason) for name, reason in refused.items()]
     names = [policy.name for policy in chosen]
-    estimates = sorted(estimates + refused, key=lambda each: names.index(each.policy))
+    estimates.sort(key=lambda each: names.index(each.policy))
     record = Record(
         title="Simulation",
         winner=None,
@@ -74,25 +76,12 @@ def simulate(
     return Result(record, score_table(estimates, estimates), tables)
 
 
-def _prepared(
-    source: World | GroundTruth, policies: list[Policy], seed: int
-) -> tuple[list[Policy], list[Estimate]]:
-    """The policies that can run, and a note for each of the others."""
-    ready: list[Policy] = []
-    refused = []
-    for policy in policies:
-        try:
-            if not isinstance(policy, Frozen):
-                ready.append(policy)
-            elif isinstance(source, World):
-                ready.append(prepared_in(source, policy, seed))
-            elif source.log is None:
-                ready.append(prepared_in(source.world, policy, seed))
-            else:
-                ready.append(policy.prepared(source.log, seed))
-        except Unanswerable as reason:
-            refused.append(unanswered(policy.name, str(reason)))
-    return ready, refused
+def _prepared(source: World | GroundTruth, policy: Frozen, seed: int) -> Policy:
+    if isinstance(source, World):
+        return prepared_in(source, policy, seed)
+    if source.log is None:
+        return prepared_in(source.world, policy, seed)
+    return policy.prepared(source.log, seed)
 
 
 def _verdict(estimates: list[Estimate]) -> Verdict:

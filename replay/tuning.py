@@ -12,14 +12,14 @@ import polars as pl
 from replay.errors import InputError, listing
 from replay.evaluation import evaluate
 from replay.evaluators.estimate import Estimate
-from replay.evaluators.forecast import SHORTEST_DEFAULT_HORIZON, forecast
+from replay.evaluators.forecast import forecast
 from replay.evaluators.simulation import simulate_policies
 from replay.lineup import DEFAULT_POLICIES
 from replay.log.log import Log
 from replay.model.fitting import fit
 from replay.policies.frozen.splitting import Arc
 from replay.policies.learner import Learner, Schedule
-from replay.policies.registry import FAMILIES
+from replay.policies.registry import family_of
 from replay.policies.specs import Policy, as_policies, as_policy
 from replay.result import Result
 from replay.settings import Settings
@@ -30,7 +30,6 @@ RUNS = 20
 # Where no values are given, the first of these keys that is free is tried at these multiples.
 _MAIN_KEYS = "exploration", "epsilon", "gamma", "beta", "ridge"
 _MULTIPLES = 0.03, 0.1, 0.3, 3, 10
-_HORIZON_WITHOUT_REPLAY = 10_000
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,7 @@ def tune(
     seen, unseen = (log.where(Arc(key, start, 0.5)) for start in (0.0, 0.5))
     if not len(seen) or not len(unseen):
         raise InputError("The log has too few rows to search on some and score on the rest.")
-    reach = forecast(unseen).horizon
-    default = reach if reach >= SHORTEST_DEFAULT_HORIZON else _HORIZON_WITHOUT_REPLAY
-    given["horizon"] = settings.horizon or default
+    given["horizon"] = settings.horizon or forecast(unseen).simulated_horizon
     estimates = simulate_policies(
         fit(seen),
         list(tried.values()),
@@ -124,7 +121,7 @@ def _search(given: Any) -> _Search:
             raise InputError("Only policies that learn can be searched among. List others singly.")
         return _Search(None, candidates)
     name, _, text = given.partition(":") if isinstance(given, str) else ("", "", "")
-    if "|" not in text or FAMILIES.get(name.strip().lower()) == "frozen":
+    if "|" not in text or family_of(name) == "frozen":
         untuned = as_policy(given)
         return _Search(untuned, [untuned, *(_about_the_default(untuned) if name else [])])
 

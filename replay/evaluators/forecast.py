@@ -6,6 +6,7 @@ from math import sqrt
 from replay.log.log import Log
 
 SHORTEST_DEFAULT_HORIZON = 20
+_HORIZON_WITHOUT_REPLAY = 10_000
 # A run is dealt this many standard deviations more rows than it needs, so few fall short.
 _MARGIN = 3.0
 
@@ -24,6 +25,12 @@ class Forecast:
         """The longest that leaves room for two disjoint runs."""
         kept = self.kept_rows / 2
         return max(int(kept - self._margin * sqrt(kept)), 0)
+
+    @property
+    def simulated_horizon(self) -> int:
+        """The simulator's default: replay's own where there is one, so that the two compare."""
+        replayable = self.horizon >= SHORTEST_DEFAULT_HORIZON
+        return self.horizon if replayable else _HORIZON_WITHOUT_REPLAY
 
     def runs(self, horizon: int) -> int:
         """How many disjoint runs of this length fit in the log."""

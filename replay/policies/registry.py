@@ -37,5 +37,13 @@ FAMILIES = {
 }
 
 
+def name_in(spec: str) -> str:
+    return spec.partition(":")[0].strip().lower()
+
+
+def family_of(spec: str) -> str:
+    return FAMILIES.get(name_in(spec), "your own")
+
+
 def module_of(name: str) -> ModuleType:
     return import_module(f"replay.policies.{FAMILIES[name]}.{name.replace('-', '_')}")

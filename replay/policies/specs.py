@@ -13,7 +13,7 @@ from replay.policies.contract import Algorithm, Frozen
 from replay.policies.frozen.function import Function
 from replay.policies.learner import Learner
 from replay.policies.python_learner import PythonLearner
-from replay.policies.registry import FAMILIES, module_of
+from replay.policies.registry import FAMILIES, module_of, name_in
 
 Policy = Learner | Frozen
 
@@ -60,7 +60,7 @@ def from_spec(spec: str) -> Policy:
 
 
 def known_name(spec: str) -> str:
-    name = spec.partition(":")[0].strip().lower()
+    name = name_in(spec)
     if name not in FAMILIES:
         raise InputError(unknown("policy", name, FAMILIES))
     return name

@@ -15,6 +15,7 @@ from replay.evaluators.offpolicy.gathering import Tally, gather
 from replay.evaluators.offpolicy.reward_model import cross_fitted
 from replay.evaluators.offpolicy.sums import Sums
 from replay.evaluators.offpolicy.support import unlogged_gap, weight_checks, weight_gap
+from replay.evaluators.preparing import ready_and_refused
 from replay.log.log import Log
 from replay.policies.contract import Frozen
 from replay.tasks import Runner
@@ -47,12 +48,7 @@ def estimate_frozen(
     _check_request(policies, methods)
     refusals = {m: _NO_PROPENSITIES for m in methods if log.propensity_kind == "none" and m != "dm"}
     modelled = [m for m in methods if m not in _MODEL_FREE and m not in refusals]
-    ready, unready = {}, {}
-    for policy in policies:
-        try:
-            ready[policy.name] = policy.prepared(log, seed)
-        except Unanswerable as reason:
-            unready[policy.name] = str(reason)
+    ready, unready = ready_and_refused(policies, lambda policy: policy.prepared(log, seed))
     model = None
     try:
         model = cross_fitted(log, reward_model) if modelled and ready else None
