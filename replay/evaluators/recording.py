@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.evaluators.simulation import Stretch, stretches
+from replay.evaluators.stretches import Stretch, stretches
 from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.model.world import World

@@ -5,69 +5,30 @@ revenue of the chosen arm, which has the mean of the drawn revenue and less nois
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
 from replay.arrays import Arrays, Floats
 from replay.errors import InputError, Unanswerable
-from replay.evaluators.estimate import Estimate, Interval
-from replay.log.batch import Batch
+from replay.evaluators.estimate import Estimate
+from replay.evaluators.run_means import RunMean
+from replay.evaluators.stretches import Stretch, stretches
 from replay.log.problem import Problem
 from replay.model.truth import GroundTruth
 from replay.model.world import World
 from replay.model.worlds import Worlds
 from replay.policies.contract import Frozen
 from replay.policies.learner import AT_ONCE, Run, Schedule
-from replay.policies.loop import EVERY_SLOT, Rounds
+from replay.policies.loop import Rounds
 from replay.policies.specs import Policy
 from replay.tasks import Runner, generator
 
 CURVE_POINTS = 60
 # Two runs in each drawn world tell doubt about the world from the luck of a run.
 RUNS_PER_WORLD = 2
-_CELLS = 1 << 18  # probabilities held at a time
-
-
-class Stretch(NamedTuple):
-    """Consecutive rounds, with what every slot would bring."""
-
-    batch: Batch
-    rounds: Rounds
-    probabilities: Floats  # outcomes by rows by slots
-    revenue: Floats  # expected, rows by slots
-    best: Floats  # the highest of each row
-
-
-def stretches(world: World, horizon: int, rng: np.random.Generator) -> Iterator[Stretch]:
-    problem = world.problem
-    slots = world.contexts(1, rng).candidates.shape[1] or len(problem.arms)
-    size = max(_CELLS // (slots * len(problem.outcomes) + len(problem.context_names)), 16)
-    for start in range(0, horizon, size):
-        rows = min(size, horizon - start)
-        batch = world.contexts(rows, rng)
-        probabilities = world.probabilities(batch).transpose(2, 0, 1)
-        luck = np.repeat(rng.random((rows, 1)), probabilities.shape[2], axis=1)
-        outcome = np.zeros(luck.shape, np.int16)
-        for chance in probabilities[:-1]:
-            luck -= chance
-            outcome += luck >= 0
-        revenue = np.einsum("krs,k->rs", probabilities, problem.revenue)
-        eligible = batch.candidates >= 0 if batch.candidates.shape[1] else True
-        rounds = Rounds(
-            np.arange(start, start + rows),
-            batch.context,
-            batch.candidates,
-            np.full(rows, EVERY_SLOT, np.int32),
-            outcome,
-            problem.revenue.take(outcome),
-        )
-        best = revenue.max(axis=1, where=eligible, initial=-np.inf)
-        yield Stretch(batch, rounds, probabilities, revenue, best)
 
 
 def simulate_policies(
@@ -192,42 +153,6 @@ def _play_run(job: _Job, world: World, number: int) -> Arrays:
     return {name: np.array([getattr(player, name) for player in players]) for name in totals}
 
 
-@dataclass(frozen=True)
-class _Mean:
-    """The mean over runs of one quantity, or of several, with Student's bounds."""
-
-    value: Floats
-    variance: Floats
-    freedom: int
-    limits: tuple[float, float]
-
-    @staticmethod
-    def of(values: Floats, repeats: int, limits: tuple[float, float]) -> "_Mean":
-        by_world = values.reshape(-1, repeats, *values.shape[1:])
-        worlds, mean = len(by_world), values.mean(axis=0).clip(*limits)
-        if worlds == 1:
-            return _Mean(mean, np.full_like(mean, np.inf), 1, limits)
-        between = by_world.mean(axis=1).var(axis=0, ddof=1)
-        variance = between / worlds
-        if repeats > 1:
-            luck = by_world.var(axis=1, ddof=1).mean(axis=0) / repeats
-            # The luck is itself estimated, so one standard error of it is left in.
-            variance += np.maximum(between - luck, 0) + luck * np.sqrt(2 / worlds)
-        return _Mean(mean, variance, worlds - 1, limits)
-
-    def ends(self, alpha: float = 0.05) -> Floats:
-        reach = stdtrit(self.freedom, 1 - alpha / 2) * np.sqrt(self.variance)
-        return np.clip([self.value - reach, self.value + reach], *self.limits)
-
-    def bounds(self, alpha: float) -> tuple[float, float]:
-        low, high = self.ends(alpha)
-        return float(low), float(high)
-
-    @property
-    def interval(self) -> Interval:
-        return Interval(float(self.value), *self.bounds(0.05))
-
-
 def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
     horizon, marks, runs = job.horizon, job.marks, len(totals["note"])
     if note := max(totals["note"].tolist()):
@@ -238,10 +163,10 @@ def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
     early = marks[marks <= min(-(-4 * horizon // 5), horizon - 1)]
     late = totals["revenue"][:, len(early) :].sum(axis=1) / (horizon - early.max(initial=0))
 
-    value = _Mean.of(so_far[:, -1], job.repeats, limits)
+    value = RunMean.of(so_far[:, -1], job.repeats, limits)
     values, regrets = (
-        _Mean.of(so_far, job.repeats, limits),
-        _Mean.of(regret, job.repeats, regret_limits),
+        RunMean.of(so_far, job.repeats, limits),
+        RunMean.of(regret, job.repeats, regret_limits),
     )
     curve = {"round": marks, "value": values.value, "regret": regrets.value}
     curve |= zip(
@@ -255,8 +180,8 @@ def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
         value=float(value.value),
         bounds=value.bounds,
         variance=float(value.variance),
-        last_stretch=_Mean.of(late, job.repeats, limits).interval,
-        regret=_Mean.of(regret[:, -1], job.repeats, regret_limits).interval,
+        last_stretch=RunMean.of(late, job.repeats, limits).interval,
+        regret=RunMean.of(regret[:, -1], job.repeats, regret_limits).interval,
         runs=runs,
         outcome_shares=totals["outcomes"].mean(axis=0) / horizon,
         arm_shares=totals["arms"].mean(axis=0) / horizon,

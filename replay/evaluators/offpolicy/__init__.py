@@ -11,7 +11,7 @@ from replay.evaluators.estimate import LOGGING_POLICY, Estimate
 from replay.evaluators.offpolicy import estimators
 from replay.evaluators.offpolicy.anytime import AnytimeBounds
 from replay.evaluators.offpolicy.estimators import INTERVAL_OF, Reported
-from replay.evaluators.offpolicy.gathering import Tally, gather
+from replay.evaluators.offpolicy.gathering import Progress, gather
 from replay.evaluators.offpolicy.reward_model import cross_fitted
 from replay.evaluators.offpolicy.sums import Sums
 from replay.evaluators.offpolicy.support import unlogged_gap, weight_checks, weight_gap
@@ -57,10 +57,10 @@ def estimate_frozen(
     possible = [method for method in methods if method not in refusals]
     found: dict[tuple[str, str], Estimate] = {}
     if possible and ready:
-        tallies = gather(log, list(ready.values()), possible, model)
-        for name, tally in zip(ready, tallies, strict=True):
+        progresses = gather(log, list(ready.values()), possible, model)
+        for name, progress in zip(ready, progresses, strict=True):
             try:
-                found |= {(name, e.method): e for e in _estimates(log, tally, possible, anytime)}
+                found |= {(name, e.method): e for e in _estimates(log, progress, possible, anytime)}
             except Unanswerable as reason:
                 unready[name] = str(reason)
     return [
@@ -97,25 +97,27 @@ def _no_estimate(policy: str, method: str, reason: str) -> Estimate:
     return Estimate(policy=policy, method=method, basis=basis, note=reason)
 
 
-def _estimates(log: Log, tally: Tally, methods: Sequence[str], anytime: bool) -> list[Estimate]:
-    name, sums = tally.policy.name, tally.sums
-    if tally.refusal:
-        raise Unanswerable(tally.refusal)
-    if tally.model_refusal and tally.shown is not None:
-        raise Unanswerable(tally.model_refusal)
+def _estimates(
+    log: Log, progress: Progress, methods: Sequence[str], anytime: bool
+) -> list[Estimate]:
+    name, sums = progress.policy.name, progress.sums
+    if progress.refusal:
+        raise Unanswerable(progress.refusal)
+    if progress.model_refusal and progress.shown is not None:
+        raise Unanswerable(progress.model_refusal)
     if not sums.kept:
         raise Unanswerable("No logged row shows an arm that it would have picked there.")
     heaviest = max(1 / log.summary.least_propensity, sums.largest)
     facts: dict[str, Any] = {"policy": name}
-    if tally.shown is None:
+    if progress.shown is None:
         gap = weight_gap(sums, heaviest)
         facts["checks"] = weight_checks(name, sums, gap)
     else:
-        gap = unlogged_gap(log, tally.shown)
-        facts |= {"arm_shares": tally.shown / tally.shown.sum(), "outcome_shares": None}
+        gap = unlogged_gap(log, progress.shown)
+        facts |= {"arm_shares": progress.shown / progress.shown.sum(), "outcome_shares": None}
     return [
-        _no_estimate(name, method, tally.model_refusal)
-        if tally.model_refusal and method not in _MODEL_FREE
+        _no_estimate(name, method, progress.model_refusal)
+        if progress.model_refusal and method not in _MODEL_FREE
         else replace(_estimate(log, sums, method, gap, heaviest if anytime else None), **facts)
         for method in methods
     ]

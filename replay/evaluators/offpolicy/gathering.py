@@ -20,8 +20,8 @@ from replay.policies.frozen.deterministic import Deterministic
 
 
 @dataclass(eq=False)
-class Tally:
-    """One policy's progress through the log."""
+class Progress:
+    """What one policy has gathered from the rows so far."""
 
     policy: Frozen
     sums: Sums
@@ -33,12 +33,12 @@ class Tally:
 
 def gather(
     log: Log, policies: Sequence[Frozen], methods: Sequence[str], model: RewardModel | None
-) -> list[Tally]:
+) -> list[Progress]:
     problem, arms = log.problem, len(log.problem.arms)
     # Without propensities, each arm's share of its offers stands in, for the interval alone.
     shares = arm_totals(log).shares if log.propensity_kind == "none" else None
-    tallies = [
-        Tally(
+    progresses = [
+        Progress(
             policy,
             Sums(problem, {name: Shrinkage(RULES[name]) for name in methods if name in RULES}),
             None if shares is None else np.zeros(arms),
@@ -50,16 +50,20 @@ def gather(
         if shares is not None:
             batch = replace(batch, propensity=shares[batch.arm])
         dense = []
-        for tally in tallies:
-            if model and not tally.model_refusal and not isinstance(tally.policy, Deterministic):
-                dense.append(tally)
+        for progress in progresses:
+            if (
+                model
+                and not progress.model_refusal
+                and not isinstance(progress.policy, Deterministic)
+            ):
+                dense.append(progress)
             else:
-                _add(tally, _Rows(problem, batch, model))
+                _add(progress, _Rows(problem, batch, model))
         for piece in pieces(problem, batch) if dense else ():
             rows = _Rows(problem, piece, model)
-            for tally in dense:
-                _add(tally, rows)
-    return tallies
+            for progress in dense:
+                _add(progress, rows)
+    return progresses
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +79,18 @@ class _Rows:
         return self.model.expected_revenue(self.batch)
 
 
-def _add(tally: Tally, rows: _Rows) -> None:
-    if tally.refusal:
+def _add(progress: Progress, rows: _Rows) -> None:
+    if progress.refusal:
         return
-    policy, batch = tally.policy, tally.policy.held_out(rows.batch)
+    policy, batch = progress.policy, progress.policy.held_out(rows.batch)
     if not len(batch):
         return
     if batch is not rows.batch:
         rows = replace(rows, batch=batch)
     try:
-        probability, q, d = _terms(tally, rows)
+        probability, q, d = _terms(progress, rows)
     except Unanswerable as reason:
-        tally.refusal = str(reason)
+        progress.refusal = str(reason)
         return
     if not (sound := (probability >= 0) & (probability <= 1 + 1e-6)).all():
         i = sound.argmin()
@@ -96,18 +100,18 @@ def _add(tally: Tally, rows: _Rows) -> None:
     if d is not None and not (finite := np.isfinite(d)).all():
         row = batch.row[finite.argmin()] + 1
         raise InputError(f"The reward model's prediction for row {row} is not a finite number.")
-    tally.sums.add(batch, probability / batch.propensity, q, d)
+    progress.sums.add(batch, probability / batch.propensity, q, d)
 
 
-def _terms(tally: Tally, rows: _Rows) -> tuple[Floats, Floats | None, Floats | None]:
+def _terms(progress: Progress, rows: _Rows) -> tuple[Floats, Floats | None, Floats | None]:
     """The logged arm's probability, and the model's revenue for that arm and for the policy's."""
-    policy, problem, batch = tally.policy, rows.problem, rows.batch
-    if rows.model is None or tally.model_refusal:
+    policy, problem, batch = progress.policy, rows.problem, rows.batch
+    if rows.model is None or progress.model_refusal:
         return policy.logged_probability(problem, batch), None, None
 
     if isinstance(policy, Deterministic):
         chosen = policy.choices(problem, batch)
-        _note_shown(tally, batch, chosen[:, None], np.ones((1, 1)))
+        _note_shown(progress, batch, chosen[:, None], np.ones((1, 1)))
         # The model is asked about one arm per row. Where that is not the logged one, w is 0.
         offered = chosen.astype(np.int32).reshape(-1, 1)
         asked = replace(batch, candidates=offered, arm=offered[:, 0], table=None)
@@ -117,15 +121,17 @@ def _terms(tally: Tally, rows: _Rows) -> tuple[Floats, Floats | None, Floats | N
     try:
         distribution = policy.distribution(problem, batch)
     except Unanswerable as reason:
-        tally.model_refusal = str(reason)
-        return _terms(tally, rows)
-    _note_shown(tally, batch, batch.offered(len(problem.arms)), distribution)
+        progress.model_refusal = str(reason)
+        return _terms(progress, rows)
+    _note_shown(progress, batch, batch.offered(len(problem.arms)), distribution)
     logged = np.arange(len(batch)), batch.slot
     revenue = rows.revenue
     return distribution[logged], revenue[logged], np.einsum("ij,ij->i", distribution, revenue)
 
 
-def _note_shown(tally: Tally, batch: Batch, arms: Integers, probabilities: Floats) -> None:
-    if tally.shown is not None:
+def _note_shown(progress: Progress, batch: Batch, arms: Integers, probabilities: Floats) -> None:
+    if progress.shown is not None:
         mass = probabilities * batch.weight[:, None]
-        tally.shown += np.bincount(np.maximum(arms, 0).ravel(), mass.ravel(), len(tally.shown))
+        progress.shown += np.bincount(
+            np.maximum(arms, 0).ravel(), mass.ravel(), len(progress.shown)
+        )
