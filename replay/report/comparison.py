@@ -40,8 +40,7 @@ def cautions(views: Views) -> list[str]:
         return f"log {facts.fingerprint}" if facts else "no log"
 
     def revenues(view: View) -> str:
-        outcomes = view.record.log.outcomes if view.record.log else []
-        return ", ".join(sorted(f"{each.label}={exact(each.revenue)}" for each in outcomes))
+        return ", ".join(sorted(f"{each.label}={exact(each.revenue)}" for each in view.outcomes))
 
     def horizons(view: View) -> str:
         rounds = sorted({score["horizon"] for score in view.ranked} - {None})

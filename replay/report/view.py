@@ -7,6 +7,7 @@ import polars as pl
 
 from replay.checks import Check
 from replay.evaluators.estimate import LOGGING_POLICY
+from replay.record import OutcomeFacts
 from replay.report.charts import Mark, Reference
 from replay.report.numbers import counted, is_finite
 from replay.report.palette import NEUTRAL, Look, Palette, palette
@@ -49,6 +50,10 @@ class View:
         if (log := self.record.log) is None:
             return None
         return Reference(LOGGING_POLICY, log.revenue.value, log.revenue.low, log.revenue.high)
+
+    @property
+    def outcomes(self) -> list[OutcomeFacts]:
+        return self.record.log.outcomes if self.record.log else []
 
     @property
     def limits(self) -> list[Check]:

@@ -15,8 +15,7 @@ _FAVOURITES = ("Most shown", "Second", "Third", "Fourth", "Fifth")
 def outcomes(view: View) -> Section | None:
     if (shares := _ranked_shares(view, "outcomes")) is None:
         return None
-    facts = view.record.log.outcomes if view.record.log else []
-    headings = {each.label: f"{each.label}\nearns {exact(each.revenue)}" for each in facts}
+    headings = {each.label: f"{each.label}\nearns {exact(each.revenue)}" for each in view.outcomes}
     return Section(
         "Outcomes",
         "The share of rows that end in each outcome. Read across a row for the trade that a policy "

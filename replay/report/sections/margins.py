@@ -50,10 +50,9 @@ def differences(view: View) -> Section | None:
 def sensitivity(view: View) -> Section | None:
     if (table := view.table("sensitivity")) is None:
         return None
-    facts = view.record.log.outcomes if view.record.log else []
     now = {
         each.label: Reference(f"revenue used: {exact(each.revenue)}", each.revenue)
-        for each in facts
+        for each in view.outcomes
     }
     text = (
         "Each chart changes the revenue of one outcome. Where lines cross, the ranking changes. "
