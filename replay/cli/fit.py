@@ -26,8 +26,8 @@ def fit(
     """Fit a multinomial logit to a log, check it, and save it."""
     if not source.lower().endswith(".toml"):
         propensity = propensity or "none"  # the fit makes no use of it
-    roles = action, outcome, propensity, context, revenue, reward
-    study = options.study_from(source, log, *roles, seed=seed)
+    flags = options.LogFlags(log, action, outcome, propensity, context, revenue, reward)
+    study = options.study_from(source, flags, seed=seed)
 
     import polars as pl
 

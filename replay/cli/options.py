@@ -1,7 +1,7 @@
 """The arguments that name a study: a study file, or a log and the roles of its columns."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -34,42 +34,52 @@ Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the s
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="Threads. [default: every core]")]
 
 
-def study_from(
-    source: str,
-    log: str | None = None,
-    action: str | None = None,
-    outcome: str | None = None,
-    propensity: str | None = None,
-    context: str | None = None,
-    revenue: str | None = None,
-    reward: str | None = None,
-    **settings: Any,
-) -> "Study":
+class LogFlags(NamedTuple):
+    """The flags that describe a log, as typed."""
+
+    log: str | None = None
+    action: str | None = None
+    outcome: str | None = None
+    propensity: str | None = None
+    context: str | None = None
+    revenue: str | None = None
+    reward: str | None = None
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """Those given, as keys of a study file's [log] table."""
+        outcomes = _split(self.outcome)
+        return _given(
+            action=self.action,
+            outcome=outcomes[0] if outcomes and len(outcomes) == 1 else outcomes,
+            propensity=self.propensity,
+            context=_split(self.context),
+            reward=self.reward,
+        )
+
+
+_NO_FLAGS = LogFlags()
+
+
+def study_from(source: str, flags: LogFlags = _NO_FLAGS, **settings: Any) -> "Study":
     """Flags that were given take the place of the study file's settings."""
     from replay.study import Study, read_study_file
 
     from_file = source.lower().endswith(".toml")
-    if log and not from_file:
+    if flags.log and not from_file:
         raise InputError(f"--log replaces the log of a study file, and '{source}' is not one.")
     table = read_study_file(Path(source)) if from_file else {}
     keys = table.setdefault("log", {})
     if not isinstance(keys, dict):
         raise InputError(f"In '{source}', `log` must be a table: [log], then path = ... and so on.")
-    outcomes = _split(outcome)
-    keys |= _given(
-        action=action,
-        outcome=outcomes[0] if outcomes and len(outcomes) == 1 else outcomes,
-        propensity=propensity,
-        context=_split(context),
-        reward=reward,
-    )
-    table |= _given(revenue=_revenues(revenue), **settings)
+    keys |= flags.roles
+    table |= _given(revenue=_revenues(flags.revenue), **settings)
     if not from_file:
         return Study.checked(table | {"log": keys | {"path": source}})
     folder = Path(source).parent
     table["policy_folder"] = Path() if settings.get("policies") else folder
     study = Study.checked(table, f"In '{source}': ").relative_to(folder)
-    return study.with_log(log) if log else study
+    return study.with_log(flags.log) if flags.log else study
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -29,23 +29,15 @@ def run(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
 ) -> None:
     """Compare policies on a log, and write a report."""
-    flags = {
-        "log": log,
-        "action": action,
-        "outcome": outcome,
-        "propensity": propensity,
-        "context": context,
-        "revenue": revenue,
-        "reward": reward,
-    }
+    flags = options.LogFlags(log, action, outcome, propensity, context, revenue, reward)
     settings: dict[str, Any] = {"horizon": horizon, "shuffles": shuffles, "seed": seed}
-    study = options.study_from(source, **flags, policies=policy, methods=method, **settings)
+    study = options.study_from(source, flags, policies=policy, methods=method, **settings)
 
     from replay.running import command_line, publish, run_study
     from replay.storage import check_writable
 
     check_writable(out)
     result = run_study(study, study.read_log(), out, workers, scheduler)
-    typed = flags | {"policy": policy, "method": method} | settings | {"out": out}
+    typed = flags._asdict() | {"policy": policy, "method": method} | settings | {"out": out}
     result.record.command = command_line(["run", source], typed)
     publish(result, out)

@@ -27,16 +27,8 @@ def tune(
     workers: options.Workers = None,
 ) -> None:
     """Search policies' settings on half of a log, and score the best on the other half."""
-    flags = {
-        "log": log,
-        "action": action,
-        "outcome": outcome,
-        "propensity": propensity,
-        "context": context,
-        "revenue": revenue,
-        "reward": reward,
-    }
-    study = options.study_from(source, **flags, policies=policy, horizon=horizon, seed=seed)
+    flags = options.LogFlags(log, action, outcome, propensity, context, revenue, reward)
+    study = options.study_from(source, flags, policies=policy, horizon=horizon, seed=seed)
 
     from replay import tuning
     from replay.report.tables import table_of
@@ -49,7 +41,7 @@ def tune(
         include={"horizon", "runs", "shuffles", "batch_size", "delay", "seed"}
     )
     result = tuning.tune(study.read_log(), study.policies, workers=workers, **settings)
-    typed = flags | {"policy": policy, "horizon": horizon, "seed": seed, "out": out}
+    typed = flags._asdict() | {"policy": policy, "horizon": horizon, "seed": seed, "out": out}
     result.record.command = command_line(["tune", source], typed)
     say("The search, in the simulator. Its best values are flattered by being chosen.", "bold")
     rows = result.tables["search"].select("policy", "simulated", "chosen").rows()
