@@ -13,7 +13,7 @@ from rich.progress import track
 from scipy.stats import ttest_1samp
 
 from benchmarks.regret_instances import FRESH_SEEDS, TUNING_SEEDS, case
-from replay.evaluators.simulation import stretches
+from replay.evaluators.stretches import stretches
 from replay.policies.learner import Run
 from replay.policies.specs import as_policy
 from replay.tasks import generator

@@ -5,7 +5,6 @@ Those modules import the rest of the package inside their functions, which keeps
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
