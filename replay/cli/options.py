@@ -49,13 +49,13 @@ class LogFlags(NamedTuple):
     def roles(self) -> dict[str, Any]:
         """Those given, as keys of a study file's [log] table."""
         outcomes = _split(self.outcome)
-        return _given(
+        roles = _given(
             action=self.action,
             outcome=outcomes[0] if outcomes and len(outcomes) == 1 else outcomes,
             propensity=self.propensity,
-            context=_split(self.context),
             reward=self.reward,
         )
+        return roles if self.context is None else roles | {"context": _split(self.context)}
 
 
 _NO_FLAGS = LogFlags()

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from replay import Result
+from replay.cli.options import LogFlags, study_from
 from tests.evaluation.logs import even_table, score
 
 DATASETS = Path(__file__).parents[2] / "datasets"
@@ -37,6 +38,12 @@ def test_the_recorded_command_remakes_the_result(folder, command):
     assert command(*shlex.split(stored["command"])[1:])[0] == 0
     assert Result.load("my result").scores.to_dicts() == stored["scores"]
     assert not list((folder / "my result").glob(".*"))
+
+
+def test_an_empty_context_flag_replaces_the_context_of_the_study_file(folder):
+    (folder / "study.toml").write_text(STUDY + 'context = ["age"]\n')
+    assert study_from("study.toml").log.context == ["age"]
+    assert study_from("study.toml", LogFlags(context="")).log.context == []
 
 
 def test_a_study_file_finds_its_files_beside_itself(folder, command, monkeypatch):
