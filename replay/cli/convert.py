@@ -1,3 +1,5 @@
+"""replay convert"""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""replay policies"""
+
 from typing import Annotated
 
 import typer

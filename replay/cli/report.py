@@ -1,3 +1,5 @@
+"""replay report"""
+
 from pathlib import Path
 from typing import Annotated
 

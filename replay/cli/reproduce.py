@@ -1,3 +1,5 @@
+"""replay reproduce"""
+
 from pathlib import Path
 from typing import Annotated
 
