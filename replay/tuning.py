@@ -16,8 +16,8 @@ from replay.evaluators.forecast import forecast
 from replay.evaluators.simulation import simulate_policies
 from replay.lineup import DEFAULT_POLICIES
 from replay.log.log import Log
+from replay.log.splitting import Arc
 from replay.model.fitting import fit
-from replay.policies.frozen.splitting import Arc
 from replay.policies.learner import Learner, Schedule
 from replay.policies.registry import family_of
 from replay.policies.specs import Policy, as_policies, as_policy

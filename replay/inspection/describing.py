@@ -4,8 +4,8 @@ import numpy as np
 
 from replay.errors import InputError
 from replay.evaluators.forecast import forecast
+from replay.inspection.guessing import Column
 from replay.inspection.trying import Inspection
-from replay.log.guessing import Column
 from replay.log.log import Log
 from replay.log.reading import read_log
 from replay.log.sources.table import plain_name

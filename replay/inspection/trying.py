@@ -1,4 +1,4 @@
-"""Guesses the roles of an unfamiliar log's columns, and tries to read it with them."""
+"""Tries to read an unfamiliar log with the roles guessed for its columns."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from replay.errors import InputError
+from replay.inspection.guessing import Guess, guess_roles
 from replay.log import limits, values
-from replay.log.guessing import Guess, guess_roles
 from replay.log.log import Log
 from replay.log.reading import read_log
 from replay.log.sources.opening import open_table

@@ -1,6 +1,6 @@
 """Consecutive rows of a log, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from replay.arrays import Flags, Floats, Integers
+from replay.log.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,3 +85,10 @@ class Batch:
 
 
 ARRAYS = tuple(field.name for field in fields(Batch) if field.name != "table")
+
+
+def pieces(problem: Problem, batch: Batch, width: int = 0) -> Iterator[Batch]:
+    """The batch, cut so that an array of rows by slots (or by `width`) stays near 2 MB."""
+    step = max(1, 2**18 // (width or batch.candidates.shape[1] or len(problem.arms)))
+    for start in range(0, len(batch), step):
+        yield batch.take(slice(start, start + step))

@@ -11,6 +11,7 @@ import polars as pl
 
 from replay.arrays import Floats
 from replay.errors import InputError, listing
+from replay.log.batch import pieces
 from replay.log.encoding import Encoding
 from replay.log.log import Log
 from replay.log.problem import Problem
@@ -22,7 +23,6 @@ from replay.model.posterior import Evidence, Posterior
 from replay.model.shrinkage import Shrinkage, Spread
 from replay.model.world import OutcomeModel, World
 from replay.model.worlds import Worlds, fitted_world
-from replay.policies.contract import pieces
 from replay.tasks import generator
 
 if TYPE_CHECKING:

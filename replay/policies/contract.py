@@ -5,14 +5,14 @@ row that replay then rejects leaves no trace.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.log.batch import Batch
+from replay.log.batch import Batch, pieces
 from replay.log.features import FeatureMap
 from replay.log.log import Log
 from replay.log.problem import Problem
@@ -87,10 +87,3 @@ class Frozen(ABC):
     def held_out(self, batch: Batch) -> Batch:
         """The logged rows that it may be scored on: those it did not learn from."""
         return batch
-
-
-def pieces(problem: Problem, batch: Batch, width: int = 0) -> Iterator[Batch]:
-    """The batch, cut so that an array of rows by slots (or by `width`) stays near 2 MB."""
-    step = max(1, 2**18 // (width or batch.candidates.shape[1] or len(problem.arms)))
-    for start in range(0, len(batch), step):
-        yield batch.take(slice(start, start + step))

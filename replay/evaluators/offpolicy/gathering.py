@@ -12,10 +12,10 @@ from replay.evaluators.health import arm_totals
 from replay.evaluators.offpolicy.reward_model import RewardModel
 from replay.evaluators.offpolicy.shrinkage import RULES, Shrinkage
 from replay.evaluators.offpolicy.sums import Sums
-from replay.log.batch import Batch
+from replay.log.batch import Batch, pieces
 from replay.log.log import Log
 from replay.log.problem import Problem
-from replay.policies.contract import Frozen, pieces
+from replay.policies.contract import Frozen
 from replay.policies.frozen.deterministic import Deterministic
 
 

@@ -10,8 +10,8 @@ from replay.errors import InputError, Unanswerable
 from replay.evaluators.offpolicy.user_model import UserModel
 from replay.log.batch import Batch
 from replay.log.log import Log
+from replay.log.splitting import Arc, lottery
 from replay.model.fitting import fit
-from replay.policies.frozen.splitting import Arc, lottery
 
 FOLDS = 3
 # More rows than this would hardly narrow a doubly robust interval.

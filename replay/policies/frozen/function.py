@@ -10,11 +10,11 @@ import polars as pl
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, Unanswerable
 from replay.log import values
-from replay.log.batch import Batch
+from replay.log.batch import Batch, pieces
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.log.sources.table import plain_name
-from replay.policies.contract import Frozen, pieces
+from replay.policies.contract import Frozen
 from replay.policies.frozen.chances import SUM_TOLERANCE, among_eligible
 from replay.policies.frozen.deterministic import (
     Deterministic,

@@ -12,9 +12,9 @@ from replay.errors import InputError, Unanswerable
 from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.log.splitting import Arc
 from replay.policies.contract import NO_SLOT, Frozen
 from replay.policies.frozen.deterministic import Deterministic
-from replay.policies.frozen.splitting import Arc
 from replay.policies.learner import Learner, Run, logged_rounds
 from replay.policies.specs import as_policy
 from replay.tasks import generator
