@@ -115,12 +115,6 @@ class Encoding(BaseModel):
         """One per column of the feature map's `arm_features`, after its leading constant."""
         return [feature for code in self.arm_features for feature in code.features]
 
-    @property
-    def arm_feature_names(self) -> list[str]:
-        """One per column of the feature map's `arm_features`."""
-        names = [feature.name for feature in self.arm_feature_columns]
-        return ["constant", *names] if self.arm_features else []
-
     def encode(self, source: Any) -> Batch:
         """New rows, from a table or a path. They need the context columns alone.
 

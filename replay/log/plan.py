@@ -1,11 +1,9 @@
 """The second pass over a log: encodes its rows as the first pass settled."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
-from uuid import uuid4
-from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -17,12 +15,11 @@ from replay.log.batch import ARRAYS, Batch
 from replay.log.encoding import Encoding
 from replay.log.outcomes import Outcomes
 from replay.log.propensity import LoggingPolicy
-from replay.log.rows import HeldRows, Keep, Rows, RowSet
+from replay.log.rows import HeldRows, Rows
 from replay.log.settings import LogSettings
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import Table
 from replay.log.spill import SpilledRows
-from replay.log.summary import checksum
 
 _ROW, _TIME = "replay: row", "replay: time"
 
@@ -105,7 +102,7 @@ class _Ordered:
             if start <= self._plan.rows:
                 yield frame.hstack([pl.Series(_ROW, rows)])
         if start != self._plan.rows:
-            raise _changed(self._table)
+            raise rows_changed(self._table)
 
     def _sort(self, columns: Sequence[str]) -> Table:
         time = str(self._plan.settings.time)
@@ -120,65 +117,7 @@ class _Ordered:
         return sorted_by(frames, [_TIME, _ROW])
 
 
-@dataclass(eq=False)
-class FileRows(Rows):
-    """Rows that pickle as the plan for reading them. Each process reads them once, on first use."""
-
-    plan: Plan
-    loaded: Rows | None
-    checksum: str | None = None  # of all the rows, kept or not
-    kept: RowSet | None = None
-    identity: str = field(default_factory=lambda: uuid4().hex)
-
-    def __post_init__(self) -> None:
-        if self.loaded and not self.kept:
-            _LOADED[self.identity] = self.loaded
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FileRows, (self.plan, None, self._checksum(), self.kept, self.identity)
-
-    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
-        return self._rows().batches(columns)
-
-    def shuffled(self, rng: np.random.Generator, context: bool) -> Iterator[Batch]:
-        return self._rows().shuffled(rng, context)
-
-    def take(self, places: Integers, columns: Sequence[str]) -> Batch:
-        return self._rows().take(places, columns)
-
-    def where(self, keep: Keep) -> Rows:
-        kept = RowSet.of(self, keep, self.plan.rows)
-        return replace(self, loaded=self._rows().where(kept), checksum=self._checksum(), kept=kept)
-
-    def _checksum(self) -> str:
-        self.checksum = self.checksum or checksum(self.batches())
-        return self.checksum
-
-    def _rows(self) -> Rows:
-        if self.loaded is None:
-            with _LOADING:
-                whole = _LOADED.get(self.identity) or self._read()
-            self.loaded = whole.where(self.kept) if self.kept else whole
-        return self.loaded
-
-    def _read(self) -> Rows:
-        settings = self.plan.settings
-        _LATEST.clear()
-        table = open_table(settings.path, settings.query, settings.id_columns)
-        rows = self.plan.encode(table, may_spill=True)
-        if checksum(rows.batches()) != self.checksum:
-            raise _changed(table)
-        _LOADED[self.identity] = rows
-        _LATEST.append(rows)
-        return rows
-
-
-_LOADING = Lock()
-_LOADED: WeakValueDictionary[str, Rows] = WeakValueDictionary()
-_LATEST: list[Rows] = []  # outlives a worker's task, so that the next one need not read again
-
-
-def _changed(table: Table) -> InputError:
+def rows_changed(table: Table) -> InputError:
     return InputError(
         f"The rows of {table.name} differ from when it was first read. "
         "Every worker must see the same files, unchanged while the study runs."

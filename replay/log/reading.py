@@ -18,9 +18,10 @@ from replay.log.audit.notes import notes
 from replay.log.context import MOST_LEVELS, category_code, choose_codes
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
+from replay.log.file_rows import FileRows
 from replay.log.log import Log
 from replay.log.outcomes import checked_revenue, settle_outcomes
-from replay.log.plan import FileRows, Plan
+from replay.log.plan import Plan
 from replay.log.problem import Problem
 from replay.log.propensity import FixedSplit, fit_logging
 from replay.log.rows import Rows

@@ -191,7 +191,7 @@ def test_arm_features_follow_the_arms_and_bound_the_norm():
     table = pl.DataFrame({"ad": list("zdcba"), "size": [99, 4, 3, 2, 1], "kind": list("qxxxy")})
     log = read(ads(), arm_features=table)
     features = log.problem.features
-    assert log.encoding.arm_feature_names == ["constant", "size", "kind=y"]
+    assert [each.name for each in log.encoding.arm_feature_columns] == ["size", "kind=y"]
     size = log.encoding.arm_feature_columns[0]
     assert features.arm_features[:, 1] * size.scale + size.centre == pytest.approx([1, 2, 3, 4])
     z = np.column_stack([np.ones(400), whole(log).context * features.context_scale])

@@ -14,7 +14,7 @@ from numpy.random import default_rng
 from scipy.stats import chisquare
 
 import replay
-from replay.log import limits, plan
+from replay.log import file_rows, limits
 from replay.log.batch import Batch
 from tests.log.logs import ads, assert_same_log, assert_same_rows, read, whole
 
@@ -95,11 +95,11 @@ def test_a_log_from_files_pickles_without_rows_and_is_read_once(path, size, prop
     whole_log = whole_log.where(lambda batch: batch.row % 3 > 0)
     expected, pickled = shuffle(whole_log, 0), pickle.dumps(whole_log)
     assert len(pickled) < 8000
-    plan._LOADED.clear()  # as in another process
+    file_rows._LOADED.clear()  # as in another process
     assert_same_rows(shuffle(pickle.loads(pickled), 0), expected)
     FRAME.reverse().write_parquet(path)
     assert_same_rows(shuffle(pickle.loads(pickled), 0), expected)
-    plan._LOADED.clear()
+    file_rows._LOADED.clear()
     with pytest.raises(replay.InputError, match="differ from when"):
         shuffle(pickle.loads(pickled), 0)
 

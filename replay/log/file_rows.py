@@ -1,0 +1,75 @@
+"""A log read from files, as it travels to other processes: without its rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from replay.arrays import Integers
+from replay.log.batch import Batch
+from replay.log.plan import Plan, rows_changed
+from replay.log.rows import Keep, Rows, RowSet
+from replay.log.sources.opening import open_table
+from replay.log.summary import checksum
+
+
+@dataclass(eq=False)
+class FileRows(Rows):
+    """Rows that pickle as the plan for reading them. Each process reads them once, on first use."""
+
+    plan: Plan
+    loaded: Rows | None
+    checksum: str | None = None  # of all the rows, kept or not
+    kept: RowSet | None = None
+    identity: str = field(default_factory=lambda: uuid4().hex)
+
+    def __post_init__(self) -> None:
+        if self.loaded and not self.kept:
+            _LOADED[self.identity] = self.loaded
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileRows, (self.plan, None, self._checksum(), self.kept, self.identity)
+
+    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
+        return self._rows().batches(columns)
+
+    def shuffled(self, rng: np.random.Generator, context: bool) -> Iterator[Batch]:
+        return self._rows().shuffled(rng, context)
+
+    def take(self, places: Integers, columns: Sequence[str]) -> Batch:
+        return self._rows().take(places, columns)
+
+    def where(self, keep: Keep) -> Rows:
+        kept = RowSet.of(self, keep, self.plan.rows)
+        return replace(self, loaded=self._rows().where(kept), checksum=self._checksum(), kept=kept)
+
+    def _checksum(self) -> str:
+        self.checksum = self.checksum or checksum(self.batches())
+        return self.checksum
+
+    def _rows(self) -> Rows:
+        if self.loaded is None:
+            with _LOADING:
+                whole = _LOADED.get(self.identity) or self._read()
+            self.loaded = whole.where(self.kept) if self.kept else whole
+        return self.loaded
+
+    def _read(self) -> Rows:
+        settings = self.plan.settings
+        _LATEST.clear()
+        table = open_table(settings.path, settings.query, settings.id_columns)
+        rows = self.plan.encode(table, may_spill=True)
+        if checksum(rows.batches()) != self.checksum:
+            raise rows_changed(table)
+        _LOADED[self.identity] = rows
+        _LATEST.append(rows)
+        return rows
+
+
+_LOADING = Lock()
+_LOADED: WeakValueDictionary[str, Rows] = WeakValueDictionary()
+_LATEST: list[Rows] = []  # outlives a worker's task, so that the next one need not read again
