@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from replay.arrays import Floats, Integers
+from replay.categorical import draw
 from replay.evaluators.stretches import Stretch, stretches
 from replay.log.batch import Batch
 from replay.log.log import Log
@@ -62,8 +63,7 @@ def prepared_in(world: World, policy: Policy, seed: int) -> Policy:
 
 
 def _drawn(chances: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:
-    edges = chances.cumsum(axis=1)
-    slot = (edges > rng.random((len(edges), 1)) * edges[:, -1:]).argmax(axis=1)
+    slot = draw(chances, rng)
     return slot, chances[np.arange(len(slot)), slot].astype(np.float64)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from replay.arrays import Floats, Integers
+from replay.categorical import softmax
 from replay.errors import InputError
 from replay.log import limits
 from replay.log.batch import Batch
@@ -99,12 +100,9 @@ class _Choices:
 
     def chances(self, coefficients: Floats) -> Floats:
         """Arms by rows."""
-        odds = coefficients.T @ self.z.T
-        odds += self.barred
-        odds -= odds.max(axis=0)
-        np.exp(odds, out=odds)
-        odds /= odds.sum(axis=0)
-        return odds
+        logits = coefficients.T @ self.z.T
+        logits += self.barred
+        return softmax(logits)
 
     def loss(self, coefficients: Floats) -> tuple[float, Floats]:
         errors = self.chances(coefficients)

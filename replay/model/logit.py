@@ -7,6 +7,7 @@ evaluated through its *arm weights*: arms by K by 1 + context columns.
 import numpy as np
 
 from replay.arrays import Floats, Integers
+from replay.categorical import softmax
 from replay.compiled import entry
 from replay.log.features import FeatureMap
 
@@ -38,14 +39,6 @@ def outcome_probabilities(weights: Floats, context: Floats, candidates: Integers
     z = np.column_stack([np.ones(len(context)), context])
     np.matmul(z, np.ascontiguousarray(weights.transpose(1, 2, 0)), out=logits[1:])
     return softmax(logits)
-
-
-def softmax(logits: Floats) -> Floats:
-    """Over the first axis, in place."""
-    logits -= logits.max(axis=0)
-    np.exp(logits, out=logits)
-    logits /= logits.sum(axis=0)
-    return logits
 
 
 @entry

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from replay.arrays import Flags, Floats, Integers
+from replay.categorical import softmax
 from replay.errors import InputError, listing
 from replay.model.likelihood import Rows, Weights, likelihood
-from replay.model.logit import softmax
 
 MOST_WEIGHTS = 10_000
 MOST_STEPS = 100
