@@ -30,7 +30,7 @@ class Study(Settings):
         return self.model_copy(update={"log": log.model_copy(update=short)})
 
     def with_log(self, path: str) -> Self:
-        log = LogSettings.of(self.log.model_dump() | {"path": path})
+        log = LogSettings.checked(self.log.model_dump() | {"path": path})
         return self.model_copy(update={"log": log})
 
     def read_log(self) -> Log:

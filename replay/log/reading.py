@@ -46,7 +46,7 @@ def read_log(source: Any = None, *, revenue: Mapping[Any, float] | None = None, 
     arm_table = None
     if not isinstance(keys.get("arm_features"), str | Path | None):
         arm_table = keys.pop("arm_features")
-    given = LogSettings.of(keys)
+    given = LogSettings.checked(keys)
     settings = given.relative_to(Path.cwd())
     amounts = checked_revenue(revenue, settings)
     from_files = source is None

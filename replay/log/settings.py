@@ -5,16 +5,10 @@ from glob import glob
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from replay.errors import InputError, unknown
+from replay.errors import InputError
+from replay.validation import Checked
 
 PROPENSITY_WORDS = ("uniform", "by-arm", "estimate", "none")
 PROPENSITY_CHOICES = (
@@ -38,10 +32,8 @@ _CREDENTIAL = re.compile(
 )
 
 
-class LogSettings(BaseModel):
+class LogSettings(Checked):
     """Where a log is, and the role of each column."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     path: str | None = None
     query: str | None = None  # DuckDB SQL; with a path too, it reads that as the table `log`
@@ -49,7 +41,7 @@ class LogSettings(BaseModel):
     outcome: str | list[str] | None = None
     reward: str | None = None
     propensity: str | None = None
-    context: list[str] = []
+    context: list[str] = Field(default=[])
     levels: PositiveInt | None = None  # of a category, past which the rarest are pooled
     candidates: str | None = None
     position: str | None = None
@@ -89,19 +81,6 @@ class LogSettings(BaseModel):
                 "Give a propensity column, 'uniform' or 'estimate'."
             )
         return self
-
-    @classmethod
-    def of(cls, keys: dict[str, Any]) -> "LogSettings":
-        """Like the constructor, but a fault is an InputError."""
-        for key in keys.keys() - cls.model_fields.keys():
-            raise InputError(unknown("log setting", key, cls.model_fields))
-        try:
-            return cls(**keys)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            if fault["type"] == "value_error":
-                raise InputError(str(fault["ctx"]["error"])) from None
-            raise InputError(f"The log setting '{fault['loc'][0]}': {fault['msg']}.") from None
 
     def relative_to(self, folder: str | Path) -> "LogSettings":
         """These settings with every relative path, in the query too, taken from `folder`."""
