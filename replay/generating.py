@@ -1,16 +1,13 @@
 """`replay.generate`: a Parquet log from a model or an instance, and a study file that reads it."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from replay.errors import InputError, Unanswerable
 from replay.evaluators.recording import logged_batches, prepared_in
@@ -19,6 +16,15 @@ from replay.log.encoding import Encoding
 from replay.log.limits import BATCH_ROWS
 from replay.log.problem import Problem
 from replay.log.sources.table import plain_name
+from replay.log.study_folder import (
+    ARMS_FILE,
+    LOG_FILE,
+    STUDY_FILE,
+    drafts_for,
+    refuse_existing,
+    write_log,
+    write_study,
+)
 from replay.log.study_text import comment, setting
 from replay.model.design import plain_encoding
 from replay.model.instance import Instance
@@ -26,8 +32,6 @@ from replay.model.truth import GroundTruth
 from replay.model.world import World
 from replay.policies.specs import as_policy
 from replay.settings import Settings
-
-LOG_FILE, ARMS_FILE, STUDY_FILE = "log.parquet", "arms.parquet", "study.toml"
 
 
 def generate(
@@ -49,31 +53,21 @@ def generate(
         )
     if not isinstance(rows, int | np.integer) or rows < 1:
         raise InputError(f"rows must be a whole number of at least 1, not {rows!r}.")
-    seed, folder, logger = (
-        Settings.checked({"seed": seed}).seed,
-        Path(out).expanduser(),
-        as_policy(policy),
-    )
-    for name in (LOG_FILE, ARMS_FILE, STUDY_FILE):
-        if (folder / name).exists():
-            raise InputError(
-                f"'{folder / name}' exists already. Remove it, or choose another --out."
-            )
+    seed, logger = Settings.checked({"seed": seed}).seed, as_policy(policy)
+    folder = Path(out).expanduser()
+    refuse_existing(folder)
     world = source if isinstance(source, World) else source.world
     encoding = source.encoding if isinstance(source, GroundTruth) else plain_encoding(world.problem)
     writer = _Writer(world.problem, encoding)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".generating-", dir=folder) as scratch:
+    with drafts_for(folder) as drafts:
         try:
             batches = logged_batches(world, prepared_in(world, logger, seed), rows, seed)
-            writer.write_log(batches, Path(scratch))
+            write_log(drafts, map(writer.frame, _regrouped(batches)))
         except Unanswerable as reason:
             raise InputError(f"Policy '{logger.name}' cannot log here. {reason}") from None
         heading = f"A generated log: {rows:,} rows, logged by {logger.name} with seed {seed}."
-        writer.write_study(heading, Path(scratch))
-        for path in sorted(Path(scratch).iterdir()):
-            path.rename(folder / path.name)
+        writer.write_arms_and_study(heading, drafts)
     return folder / STUDY_FILE
 
 
@@ -100,14 +94,7 @@ class _Writer:
             self.keys[role] = wanted
         return self.keys[role]
 
-    def write_log(self, batches: Iterable[Batch], folder: Path) -> None:
-        tables = (self._frame(batch).to_arrow() for batch in _regrouped(batches))
-        first = next(tables)
-        with pq.ParquetWriter(folder / LOG_FILE, first.schema, compression="zstd") as file:
-            for table in chain([first], tables):
-                file.write_table(table)
-
-    def _frame(self, batch: Batch) -> pl.DataFrame:
+    def frame(self, batch: Batch) -> pl.DataFrame:
         problem, arms = self.problem, pl.Series(self.problem.arms)
         self.seen[batch.outcome] = True
         columns = {
@@ -130,7 +117,7 @@ class _Writer:
             columns | dict(zip(problem.context_names, batch.context.T, strict=True))
         )
 
-    def write_study(self, heading: str, folder: Path) -> None:
+    def write_arms_and_study(self, heading: str, folder: Path) -> None:
         problem, table = self.problem, self.problem.features.arm_features
         names = [feature.name for feature in self.encoding.arm_feature_columns]
         if names:
@@ -145,8 +132,7 @@ class _Writer:
             setting(problem.outcomes[k], float(problem.revenue[k])) for k in np.flatnonzero(priced)
         ]
         roles = [setting(key, value) for key, value in self.keys.items()]
-        lines = [comment(heading), "", "[log]", *roles, "", "[revenue]", *revenue, ""]
-        (folder / STUDY_FILE).write_text("\n".join(lines), encoding="utf-8")
+        write_study(folder, [comment(heading), "", "[log]", *roles, "", "[revenue]", *revenue])
 
 
 def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:

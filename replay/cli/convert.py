@@ -24,7 +24,8 @@ def convert(
 ) -> None:
     """Turn another tool's log into Parquet and a study file."""
     from replay.convert import conversion
+    from replay.log.study_folder import STUDY_FILE
     from replay.report.terminal import say
 
     say("\n".join(conversion.convert(files, format, out, arm_id).describe()))
-    say(f"Next: replay run {out / conversion.STUDY_FILE}")
+    say(f"Next: replay run {out / STUDY_FILE}")

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from replay.convert import criteo, dsjson, vw, yahoo
 from replay.convert.events import Event, Format, LeftOut, single_lines
-from replay.convert.writing import ARMS_FILE, LOG_FILE, MOST_COLUMNS, LogWriter
+from replay.convert.writing import MOST_COLUMNS, LogWriter
 from replay.errors import InputError, unknown
 from replay.log.limits import MOST_CANDIDATES
 from replay.log.sources.files import File, find_files
 from replay.log.sources.table import reading
+from replay.log.study_folder import ARMS_FILE, drafts_for, refuse_existing, write_study
 from replay.log.study_text import comment, setting
 
 FORMATS = {
@@ -24,7 +24,6 @@ FORMATS = {
     "yahoo-r6b": Format(single_lines, yahoo.parse_r6b),
     "criteo": Format(criteo.banners, criteo.parse),
 }
-STUDY_FILE = "study.toml"
 
 
 @dataclass
@@ -60,9 +59,7 @@ def convert(
     """Write log.parquet, study.toml and, if arms have features, arms.parquet into `out`."""
     if format not in FORMATS:
         raise InputError(unknown("format", format, FORMATS))
-    for name in (LOG_FILE, ARMS_FILE, STUDY_FILE):
-        if (out / name).exists():
-            raise InputError(f"{out / name} exists already. Remove it, or choose another --out.")
+    refuse_existing(out)
     files = [file for path in paths for file in find_files(str(path), any_format=True)]
     done = Conversion()
     writer = LogWriter(e for file in files for e in _events(file, FORMATS[format], arm_id, done))
@@ -73,17 +70,13 @@ def convert(
         )
     done.events, done.arms, done.reward_sum = writer.events, len(writer.arms), writer.reward_sum
     done.features = len(writer.context.counts)
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".converting-", dir=out) as scratch:
-        folder = Path(scratch)
+    with drafts_for(out) as folder:
         keys = writer.write(folder)
         lines = [*map(comment, done.describe()), "", "[log]", *(setting(*k) for k in keys.items())]
         if (folder / ARMS_FILE).exists():
             shared = setting("arm_features", ARMS_FILE, "one set of weights for all arms")
             lines.append(shared if format == "yahoo-r6a" else comment(shared))
-        (folder / STUDY_FILE).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        for path in sorted(folder.iterdir()):
-            path.rename(out / path.name)
+        write_study(folder, lines)
     return done
 
 

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from replay.convert.events import Event, Features
 from replay.errors import InputError
 from replay.log import limits
 from replay.log.sources.table import Staged, plain_name
+from replay.log.study_folder import ARMS_FILE, LOG_FILE, write_log
 
 CHUNK_EVENTS = 8192
 MOST_COLUMNS = 200  # of context, and of arm features
 CONTEXT_IN_STUDY = 20
 MOST_OUTCOME_VALUES = 10
-LOG_FILE, ARMS_FILE = "log.parquet", "arms.parquet"
+
 
 _ROLES: dict[str, Any] = {
     "action": pl.String,
@@ -136,20 +136,15 @@ class LogWriter:
         roles = [role for role in _ROLES if role in keys or role == "reward"]
         columns = self.context.columns()
         every_arm = pl.lit(list(self.arms)[: limits.MOST_CANDIDATES + 1], pl.List(pl.String))
-        tables = (
+        frames = (
             piece.with_columns(
                 pl.col("candidates").fill_null(every_arm) if "candidates" in keys else []
             )
             .select(roles)
             .hstack(self.context.dense(piece, columns))
-            .to_arrow()
             for piece in self._staged.pieces(self._staged.columns)
         )
-        first = next(tables)
-        with pq.ParquetWriter(folder / LOG_FILE, first.schema, compression="zstd") as writer:
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table)
+        write_log(folder, frames)
         keys["context"] = list(columns.values())[:CONTEXT_IN_STUDY]
         counts = _FeatureCounts()
         sparse = counts.sparse(list(self.arms.values()))
