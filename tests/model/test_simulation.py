@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 import replay
 from benchmarks.simulator import coverage, flattery, simulated
 from replay.errors import InputError
-from replay.evaluators import simulation
+from replay.evaluators import stretches
 from replay.evaluators.estimate import Estimate
 from replay.evaluators.fidelity import fidelity
 from replay.evaluators.recording import generated_log
@@ -51,7 +51,7 @@ def test_frozen_policies_earn_the_instances_own_values():
 
 @pytest.mark.parametrize("cells", [64, 1 << 18])
 def test_the_whole_run_and_its_last_stretch_are_told_apart(monkeypatch, cells):
-    monkeypatch.setattr(simulation, "_CELLS", cells)
+    monkeypatch.setattr(stretches, "_CELLS", cells)
     result = replay.simulate(SURE, Explorer(100), horizon=200, runs=2)
     assert result.scores.select("value", "last_value", "regret").row(0) == (0.75, 1, 50)
     assert result.tables["curves"].filter(round=100)["value"].item() == 0.5
