@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -41,12 +41,16 @@ class _Search:
 def tune(
     log: Log,
     policies: Any = None,
+    methods: Sequence[str] | None = None,
     *,
     horizon: int | None = None,
     runs: int | None = None,
     shuffles: int | None = None,
+    order: Literal["auto", "shuffled", "time"] = "auto",
     batch_size: int = 1,
     delay: int = 0,
+    anytime: bool = False,
+    title: str | None = None,
     seed: int = 0,
     workers: int | None = None,
     progress: bool = True,
@@ -60,7 +64,8 @@ def tune(
     if not isinstance(log, Log):
         raise InputError(f"tune takes what read_log returns, not a {type(log).__name__}.")
     given: dict[str, Any] = {"horizon": horizon, "runs": runs, "shuffles": shuffles, "seed": seed}
-    given |= {"batch_size": batch_size, "delay": delay}
+    given |= {"batch_size": batch_size, "delay": delay, "order": order, "anytime": anytime}
+    given |= {"methods": methods, "title": title or f"Policies tuned on {log.source}"}
     settings = Settings.checked(given)
     searches = [_search(each) for each in _listed(policies, log)]
     tried = {p.name: p for each in searches if len(each.candidates) > 1 for p in each.candidates}
@@ -88,10 +93,7 @@ def tune(
     best = [max(each.candidates, key=lambda p: values.get(p.name, 0.0)) for each in searches]
     compared = {p.name: p for p in [*best, *(each.untuned for each in searches)] if p}
 
-    title = f"Policies tuned on {log.source}"
-    result = evaluate(
-        unseen, compared.values(), title=title, workers=workers, progress=progress, **given
-    )
+    result = evaluate(unseen, compared.values(), workers=workers, progress=progress, **given)
     chosen = [policy.name for policy in best if policy.name in tried]
     result.record.verdict.findings.append(
         f"The search chose {listing(chosen)} from {len(tried)} candidates, on a model of "

@@ -34,12 +34,11 @@ def tune(
     from replay.report.tables import table_of
     from replay.report.terminal import say, show_table
     from replay.running import command_line, publish
+    from replay.settings import Settings
     from replay.storage import check_writable
 
     check_writable(out)
-    settings = study.model_dump(
-        include={"horizon", "runs", "shuffles", "batch_size", "delay", "seed"}
-    )
+    settings = study.model_dump(include=set(Settings.model_fields))
     result = tuning.tune(study.read_log(), study.policies, workers=workers, **settings)
     typed = flags._asdict() | {"policy": policy, "horizon": horizon, "seed": seed, "out": out}
     result.record.command = command_line(["tune", source], typed)

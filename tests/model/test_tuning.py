@@ -78,3 +78,24 @@ def test_the_command_writes_a_report_and_the_search(command, tmp_path):
     assert status == 0 and "The search chose" in output
     assert replay.Result.load(tmp_path).tables["search"]["chosen"].sum() == 1
     assert "Simulated revenue" in (tmp_path / "report.html").read_text()
+
+
+def test_the_command_scores_by_the_settings_of_the_study_file(command, tmp_path):
+    ad_table().write_parquet(tmp_path / "ads.parquet")
+    (tmp_path / "study.toml").write_text(
+        """
+        title = "Ours"
+        policies = ["epsilon-greedy:epsilon=0.1|0.5"]
+        methods = ["replay"]
+        order = "time"
+        anytime = true
+        runs = 4
+        shuffles = 4
+        revenue = {click = 1, hide = -2}
+        log = {path = "ads.parquet", action = "ad", outcome = "reaction", propensity = "uniform"}
+        """
+    )
+    assert command("tune", tmp_path / "study.toml", "--out", tmp_path)[0] == 0
+    ran = replay.Result.load(tmp_path).record.study
+    stated = {"title": "Ours", "methods": ["replay"], "order": "time", "anytime": True}
+    assert {key: ran[key] for key in stated} == stated
