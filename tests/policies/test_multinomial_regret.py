@@ -10,7 +10,8 @@ import pytest
 
 from benchmarks.regret import YARDSTICK, regret, uniform_regret
 from benchmarks.regret_worlds import ad_world
-from replay.evaluators.simulation import simulate_policies, stretches
+from replay.evaluators.simulation import simulate_policies
+from replay.evaluators.stretches import stretches
 from replay.policies.learner import AT_ONCE, Run, Schedule
 from replay.policies.specs import as_policies, as_policy
 
