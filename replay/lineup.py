@@ -6,6 +6,7 @@ from typing import Any
 from replay.checks import Check
 from replay.errors import InputError, listing, unknown
 from replay.evaluators import offpolicy
+from replay.evaluators.estimate import LOGGING_POLICY
 from replay.evaluators.forecast import forecast
 from replay.evaluators.learners.plan import forecast_for
 from replay.log.log import Log
@@ -46,6 +47,8 @@ class Lineup:
 def line_up(log: Log, given: Any, settings: Settings) -> Lineup:
     policies, checks = [], []
     for policy in as_policies(DEFAULT_POLICIES if given is None else given):
+        if policy.name == LOGGING_POLICY:
+            raise InputError(f"The name '{LOGGING_POLICY}' is the log's own. Choose another.")
         try:
             if isinstance(policy, Learner):
                 policy.start(log.problem, settings.horizon or max(forecast(log).horizon, 1))

@@ -12,6 +12,8 @@ from replay.log.settings import LogSettings
 from replay.settings import Names, Settings
 
 FORMAT = 1
+_TOP_LEVEL = {*Settings.model_fields, "policies"}
+_NEVER_OUTCOMES = _TOP_LEVEL - {"order", "delay", "title"}
 
 
 class Study(Settings):
@@ -44,9 +46,20 @@ def read_study_file(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read the study file '{path}': {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"The study file '{path}' is not valid TOML: {error}.") from None
-    if table.get("format", FORMAT) != FORMAT:
+    if str(table.get("format", FORMAT)) != str(FORMAT):
         raise InputError(
             f"The study file '{path}' has format {table['format']}, and this version reads format "
             f"{FORMAT}. Upgrade mnl-replay."
         )
+    keys = table.get("log", {})
+    if not isinstance(keys, dict):
+        raise InputError(f"In '{path}', `log` must be a table: [log], then path = ... and so on.")
+    if "revenue" in keys and "revenue" not in table:  # as read_log takes it
+        table["revenue"] = keys.pop("revenue")
+    for heading in ("log", "revenue"):
+        within = table[heading] if isinstance(table.get(heading), dict) else {}
+        for key in within.keys() & (_TOP_LEVEL if heading == "log" else _NEVER_OUTCOMES):
+            raise InputError(
+                f"In '{path}', '{key}' has landed in [{heading}]. Move it above [log]."
+            )
     return table

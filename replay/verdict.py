@@ -88,7 +88,10 @@ def _ranked(
     lift = comparison.difference(best, logging)
     worthwhile = _WORTHWHILE_LIFT * abs(_value(logging))
     text = f"None of these policies is shown to beat the logging policy. {earnings}"
-    if needed := _rows_to_show(worthwhile, lift, comparison.z, rows):
+    # The leader may be all but the logging policy itself, whose lift of nothing is known closely.
+    lifts = (comparison.difference(each, logging) for each in scored)
+    vaguest = max(lifts, key=lambda each: each.high - each.low)
+    if needed := _rows_to_show(worthwhile, vaguest, comparison.z, rows):
         text += f" About {needed:,} rows would show a lift of {_WORTHWHILE_LIFT:.0%}."
     elif needed := _rows_to_show(lift.value, lift, comparison.z, rows):
         text += f" If that lift held, about {needed:,} rows would show it."

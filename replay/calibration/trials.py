@@ -127,5 +127,5 @@ def _estimates(scenario: Scenario, lineup: Lineup, log: Log, seed: int) -> Seque
 def _one_pass(scenario: Scenario, lineup: Lineup, log: Log, seed: int) -> Any:
     """One rejection-sampled history to the same horizon, as coba and Vowpal Wabbit make."""
     learners, threshold = tuple(lineup.learners), forecast(log).threshold
-    plan = Plan(log, learners, "replay", threshold, scenario.horizon, 1, seed, in_time_order=True)
+    plan = Plan(log, learners, "replay", threshold, scenario.horizon, 1, seed)
     return play_shuffle(plan, 0)["values"][:, WHOLE_RUN, 0]

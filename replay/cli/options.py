@@ -14,7 +14,7 @@ Source = Annotated[str, Argument(metavar="STUDY.toml|LOG", help="A study file, o
 LogPath = Annotated[str | None, Option("--log", metavar="PATH", help="Replaces the study's log.")]
 Action = Annotated[str | None, Option(metavar="COL", help="The arm that was shown.")]
 Outcome = Annotated[
-    str | None,
+    list[str] | None,
     Option(
         metavar="COL", help="A column of labels, or 0/1 columns A,B of which the first set wins."
     ),
@@ -23,8 +23,12 @@ Propensity = Annotated[
     str | None,
     Option(metavar="COL|uniform|by-arm|estimate|none", help="How likely the shown arm was."),
 ]
-Context = Annotated[str | None, Option(metavar="A,B", help="What was known before the choice.")]
-Revenue = Annotated[str | None, Option(metavar="click=1,hide=-2", help="What each outcome earns.")]
+Context = Annotated[
+    list[str] | None, Option(metavar="A,B", help="What was known before the choice.")
+]
+Revenue = Annotated[
+    list[str] | None, Option(metavar="click=1,hide=-2", help="What each outcome earns.")
+]
 Reward = Annotated[str | None, Option(metavar="COL", help="What each row earned.")]
 Policies = Annotated[
     list[str] | None, Option("--policy", metavar="SPEC", help="Repeat for each policy.")
@@ -39,23 +43,23 @@ class LogFlags(NamedTuple):
 
     log: str | None = None
     action: str | None = None
-    outcome: str | None = None
+    outcome: list[str] | None = None
     propensity: str | None = None
-    context: str | None = None
-    revenue: str | None = None
+    context: list[str] | None = None
+    revenue: list[str] | None = None
     reward: str | None = None
 
     @property
     def roles(self) -> dict[str, Any]:
         """Those given, as keys of a study file's [log] table."""
         outcomes = _split(self.outcome)
-        roles = _given(
+        return _given(
             action=self.action,
             outcome=outcomes[0] if outcomes and len(outcomes) == 1 else outcomes,
             propensity=self.propensity,
             reward=self.reward,
+            context=_split(self.context),
         )
-        return roles if self.context is None else roles | {"context": _split(self.context)}
 
 
 _NO_FLAGS = LogFlags()
@@ -70,8 +74,6 @@ def study_from(source: str, flags: LogFlags = _NO_FLAGS, **settings: Any) -> "St
         raise InputError(f"--log replaces the log of a study file, and '{source}' is not one.")
     table = read_study_file(Path(source)) if from_file else {}
     keys = table.setdefault("log", {})
-    if not isinstance(keys, dict):
-        raise InputError(f"In '{source}', `log` must be a table: [log], then path = ... and so on.")
     keys |= flags.roles
     table |= _given(revenue=_revenues(flags.revenue), **settings)
     if not from_file:
@@ -83,16 +85,17 @@ def study_from(source: str, flags: LogFlags = _NO_FLAGS, **settings: Any) -> "St
 
 
 def _given(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None and value != []}
+    return {key: value for key, value in values.items() if value is not None}
 
 
-def _split(text: str | None) -> list[str] | None:
-    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
+def _split(texts: list[str] | None) -> list[str] | None:
+    """A flag may be repeated, and each may hold several items."""
+    return texts and [part.strip() for part in ",".join(texts).split(",") if part.strip()]
 
 
-def _revenues(text: str | None) -> dict[str, float] | None:
+def _revenues(texts: list[str] | None) -> dict[str, float] | None:
     revenues = {}
-    for item in _split(text) or []:
+    for item in _split(texts) or []:
         label, _, amount = (part.strip() for part in item.rpartition("="))
         if label in revenues:
             raise InputError(f"--revenue names '{label}' twice.")

@@ -69,7 +69,7 @@ def settle_outcomes(settings: LogSettings, survey: Survey, revenue: dict[str, fl
     spelling: dict[str, str] = {}
     if settings.reward:
         amounts = {name: earned[name] / weight[name] if weight[name] else 0.0 for name in names}
-        if survey.reward_range == (0, 0) and not settings.outcome:
+        if not survey.extreme_rewards.any() and not settings.outcome:
             amounts["positive"] = 1.0  # else intervals would claim that nothing can be earned
         reference = next((name for name in names if weight[name] and not amounts[name]), reference)
     else:

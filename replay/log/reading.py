@@ -15,6 +15,7 @@ from replay.log.arms import read_arm_features, settle_arms
 from replay.log.audit.assignment import fitted_checks, stated_checks
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
+from replay.log.batch import Batch
 from replay.log.context import MOST_LEVELS, category_code, choose_codes
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
@@ -112,6 +113,9 @@ def _read(
         checks += fitted_checks(plan, sample)
     elif plan.logging:
         checks += stated_checks(plan, rows.batches(), sample, leaks)
+    elif settings.propensity_column and _is_a_fixed_split(sample):
+        split = replace(plan, logging=FixedSplit(shown / shown.sum()))
+        checks += stated_checks(split, (), sample, leaks)
 
     width = len(encoding.features)
     typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))
@@ -120,7 +124,7 @@ def _read(
         features = per_arm_features(len(arms), width, scale)
     else:
         features = shared_features(arm_features, width, scale)
-    amounts = [*outcomes.revenue, *(survey.reward_range if settings.reward else ())]
+    amounts = [*outcomes.revenue, *(survey.plausible_rewards if settings.reward else ())]
     problem = Problem(
         arms=tuple(arms),
         outcomes=tuple(outcomes.names),
@@ -141,6 +145,16 @@ def _read(
         checks=tuple(checks),
         encoding=encoding,
     )
+
+
+def _is_a_fixed_split(sample: Batch) -> bool:
+    """Whether the propensity column only restates a split, which the rows can then be held to."""
+    slots = (sample.candidates >= 0).sum(axis=1)
+    if slots.any():
+        return bool(np.allclose(sample.propensity * slots, 1))
+    by_arm = np.zeros(sample.arm.max() + 1)
+    by_arm[sample.arm] = sample.propensity
+    return bool((by_arm[sample.arm] == sample.propensity).all() and by_arm.sum() < 1.05)
 
 
 def _encoding(

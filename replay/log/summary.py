@@ -20,6 +20,7 @@ class Summary:
     # The least propensity / weight, and the row that has it. It limits what replay keeps.
     least_propensity: float
     limiting_row: int
+    most_propensity: float
     fingerprint: str  # changes with any encoded value
 
     @property
@@ -30,7 +31,7 @@ class Summary:
 def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
     shape = len(problem.arms), len(problem.outcomes)
     counts = np.zeros(shape[0] * shape[1], np.int64)
-    total_weight, least, limiting_row = 0.0, np.inf, 0
+    total_weight, least, limiting_row, most = 0.0, np.inf, 0, 0.0
     digest = hashlib.sha256(repr((problem.arms, problem.outcomes)).encode())
     digest.update(problem.revenue.tobytes() + problem.features.arm_features.tobytes())
     for batch in batches:
@@ -40,9 +41,12 @@ def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
         lowest = scaled.argmin()
         if scaled[lowest] < least:
             least, limiting_row = float(scaled[lowest]), int(batch.row[lowest])
+        most = max(most, float(batch.propensity.max()))
         digest.update(_checksums(batch))
     rows, fingerprint = int(counts.sum()), digest.hexdigest()[:16]
-    return Summary(rows, counts.reshape(shape), total_weight, least, limiting_row, fingerprint)
+    return Summary(
+        rows, counts.reshape(shape), total_weight, least, limiting_row, most, fingerprint
+    )
 
 
 def checksum(batches: Iterable[Batch]) -> str:

@@ -14,6 +14,7 @@ from replay.log.sources.table import Table
 
 NO_OUTCOME = "none"
 SIGNS = ("zero", "positive", "negative")
+_TAIL_ROWS = 5
 _LEAVE_OUT = "Mend those rows, or leave them out with a query."
 
 
@@ -23,13 +24,25 @@ class Survey:
     arm_weight: Counter[str] = field(default_factory=Counter)  # 0 for one offered, never shown
     outcome_weight: Counter[str] = field(default_factory=Counter)
     outcome_reward: Counter[str] = field(default_factory=Counter)  # weighted sums
-    reward_range: tuple[float, float] = (np.inf, -np.inf)
+    extreme_rewards: Floats = field(default_factory=lambda: np.zeros(0))  # both ends, sorted
     positions: set[str] = field(default_factory=set)
     slots: int = 0  # the most candidates in a row
     day_first: bool = False
     in_time_order: bool = True
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     sample_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def plausible_rewards(self) -> list[float]:
+        """Those seen and, where the largest gains or losses trail off, as far beyond them again.
+
+        An interval that took the largest payment seen for the limit would be too narrow.
+        """
+        rewards = self.extreme_rewards.tolist()
+        for tail in (self.extreme_rewards[-_TAIL_ROWS:], self.extreme_rewards[:_TAIL_ROWS][::-1]):
+            if len(set(tail)) == _TAIL_ROWS and tail[0] * (tail[-1] - tail[0]) > 0:
+                rewards.append(2 * tail[-1] - tail[0])
+        return rewards
 
 
 def survey_log(table: Table, settings: LogSettings) -> Survey:
@@ -191,8 +204,8 @@ class _Surveyor:
         if settings.reward:
             reward = values.numbers(frame[settings.reward])
             self.faults.add(frame[settings.reward], ~(np.abs(reward) < 1e100), "a finite number")
-            low, high = survey.reward_range
-            survey.reward_range = min(low, float(reward.min())), max(high, float(reward.max()))
+            ends = np.sort(np.concatenate([survey.extreme_rewards, reward]))
+            survey.extreme_rewards = np.delete(ends, slice(_TAIL_ROWS, -_TAIL_ROWS))
         if isinstance(settings.outcome, str):
             column = frame[settings.outcome]
             found, place = values.factorised(column, values.labels)

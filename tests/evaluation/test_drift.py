@@ -49,3 +49,15 @@ def test_steady_logs_rarely_raise_the_alarm():
     logs = [read(even_table([0.01, 0.02, 0.3], 3000, seed)) for seed in range(50)]
     logs += [generated_log(skewed_world(), 3000, seed, learner) for seed in range(50)]
     assert sum(drift_check(log).status == "warn" for log in logs) <= 5
+
+
+@pytest.mark.parametrize("arms, horizon", [(20, None), (4, 500)])
+def test_runs_in_time_order_reach_the_end_of_the_log(arms, horizon):
+    """All arms are equal, so a run that stopped before the slump would seem to win."""
+    rates = np.repeat([[0.3] * arms, [0.03] * arms], [4800, 1200], axis=0)
+    log = read(even_table(rates, 6000), time="t")
+    result = replay.evaluate(log, ["thompson"], ["replay"], horizon=horizon)
+    found = score(result, "thompson")
+    assert result.winner is None
+    assert found["low"] < 0.246 < found["high"] < 0.29
+    assert found["last_value"] == pytest.approx(0.03, abs=0.025)

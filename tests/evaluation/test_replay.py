@@ -163,7 +163,7 @@ def test_a_learner_that_leaves_the_logged_support_gets_no_score():
     log = generated_log(skewed_world(), 20_000, 0, SkewedLogger())
     rows = log.stored
     greedy = rows.take((rows.propensity > 0.5) | (rows.context[:, 0] < 0))
-    certain = np.where(greedy.context[:, 0] > 0, 1.0, greedy.propensity)
+    certain = np.where(greedy.context[:, 0] > 0, 0.99, greedy.propensity)
     log = Log(log.problem, replace(greedy, propensity=certain))
     (found,) = replay_learners(log, as_policies("thompson"), runner=SERIAL)
     assert found.value is None

@@ -43,7 +43,13 @@ def test_the_recorded_command_remakes_the_result(folder, command):
 def test_an_empty_context_flag_replaces_the_context_of_the_study_file(folder):
     (folder / "study.toml").write_text(STUDY + 'context = ["age"]\n')
     assert study_from("study.toml").log.context == ["age"]
-    assert study_from("study.toml", LogFlags(context="")).log.context == []
+    assert study_from("study.toml", LogFlags(context=[""])).log.context == []
+
+
+def test_repeated_flags_add_up(folder, command):
+    revenues = "--revenue", "none=-1", "--revenue", "click=3"
+    assert command("run", "log.parquet", *ROLES, *QUICK, *revenues)[0] == 0
+    assert [each.revenue for each in Result.load("replay-out").record.log.outcomes] == [-1, 3]
 
 
 def test_a_study_file_finds_its_files_beside_itself(folder, command, monkeypatch):
@@ -72,6 +78,7 @@ def test_a_study_file_finds_its_files_beside_itself(folder, command, monkeypatch
         (("typo.toml",), "Did you mean 'policies'"),
         (("broken.toml",), "line 1"),
         (("future.toml",), "format 2"),
+        (("appended.toml",), "Move it above [log]"),
     ],
 )
 def test_bad_input_gets_one_message_and_leaves_the_result_whole(
@@ -81,6 +88,7 @@ def test_bad_input_gets_one_message_and_leaves_the_result_whole(
     log.with_columns(p=50.0).write_parquet("percent.parquet")
     log.clear().write_parquet("empty.parquet")
     (folder / "typo.toml").write_text(STUDY.replace("policies", "polices"))
+    (folder / "appended.toml").write_text(STUDY + "horizon = 100")
     (folder / "broken.toml").write_text("seed = = 1")
     (folder / "future.toml").write_text("format = 2" + STUDY)
     command("run", "log.parquet", *ROLES, "--policy", "uniform", "--method", "ips")

@@ -6,7 +6,8 @@ import replay
 from replay.calibration.scenarios import VERDICTS, Scenario
 from replay.calibration.study import by_method, write_calibration
 from replay.calibration.trials import measure_scores, measure_verdicts
-from tests.evaluation.logs import even_table, read
+from replay.evaluators.offpolicy import logging_estimate
+from tests.evaluation.logs import ExploreThenCommit, even_table, read
 
 ARMS = ["fixed:arm=0", "fixed:arm=1", "fixed:arm=2"]
 
@@ -109,3 +110,52 @@ def test_the_calibration_study_finds_intervals_that_cover(tmp_path):
     assert by_method(scores).filter(policies="learning")["error over one pass"].item() < 0.6
     write_calibration(scores, pl.DataFrame({"logs like": ["none"]}), 40, tmp_path / "page.html")
     assert scenario.name in (tmp_path / "page.html").read_text()
+
+
+def with_house_ads(share):
+    """Arms are equal. Forced rows go to arm 0 and never click."""
+    forced = pl.col("t") % 100 < 100 * share
+    return even_table([0.5, 0.5], 40_000).with_columns(
+        arm=pl.when(forced).then(0).otherwise("arm"),
+        click=pl.col("click") & ~forced,
+        p=pl.when(forced).then(1.0).otherwise("p"),
+    )
+
+
+def test_a_few_forced_rows_are_left_out_for_everyone():
+    result = replay.evaluate(read(with_house_ads(0.04)), [ARMS[1], "thompson"], ["replay"])
+    assert result.record.log.rows == 38_400
+    assert result.record.verdict.lift.low < 0 < result.record.verdict.lift.high
+    assert any("1,600 of 40,000 rows" in check.message for check in result.record.checks)
+
+
+def test_many_forced_rows_leave_a_score_only_for_a_policy_that_follows_them():
+    result = replay.evaluate(read(with_house_ads(0.1)), [*ARMS[:2], "thompson"], ["replay"])
+    assert result.scores["value"].to_list() == [pytest.approx(0.45, abs=0.015), None, None]
+    assert result.winner is None
+
+
+def test_a_rollout_logged_as_an_even_split_is_refused():
+    table = even_table([0.1, 0.1], 10_000)
+    ramped = np.random.default_rng(1).random(10_000) < np.linspace(0.1, 0.9, 10_000)
+    with pytest.raises(replay.InputError, match="depends on 't'"):
+        read(table.with_columns(arm=pl.Series(ramped).cast(pl.Int64)), time="t")
+
+
+def test_intervals_allow_for_payments_beyond_the_largest_seen():
+    """Lognormal with sigma 2. At true 95% cover, this fails 1 time in 100."""
+    covered = 0
+    for seed in range(150):
+        table = even_table([0.05, 0.05], 3000, seed)
+        paid = table["click"].to_numpy() * np.random.default_rng([seed, 1]).lognormal(0, 2, 3000)
+        log = read(table.with_columns(paid=paid), outcome=None, reward="paid")
+        _, low, high = logging_estimate(log).interval
+        covered += low <= 0.05 * np.exp(2) <= high
+    assert covered >= 136
+
+
+def test_the_logging_policys_name_is_taken():
+    policy = ExploreThenCommit(1)
+    policy.name = "logging policy"
+    with pytest.raises(replay.InputError, match="the log's own"):
+        verdict_of([0.1, 0.1], 100, [policy])

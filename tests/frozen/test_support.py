@@ -40,7 +40,7 @@ def test_choices_where_the_logger_never_goes_get_no_estimate_by_any_method():
     log, model = GAPPED.log(np.random.default_rng(0), 2000), BySegment(SKEWED.clicks)
     for estimate in scores(log, "fixed:arm=1", "ips", "snips", "dm", "dr", reward_model=model):
         assert estimate.value is None
-        assert "never or hardly ever goes" in estimate.note
+        assert "cannot say what another arm would have earned" in estimate.note
     assert score(log, "fixed:arm=0").value == pytest.approx(0.3, abs=0.04)
     assert support(log).status == "fail"
     assert "arm '1'" in support(log).message

@@ -150,7 +150,7 @@ def test_batches_follow_time_and_ties_keep_their_order():
 
 
 def test_context_of_every_kind():
-    rng, rows = np.random.default_rng(0), 4000
+    rng, rows = np.random.default_rng(1), 4000
     frame = ads(rows).with_columns(
         gaps=pl.when(pl.col("age") > 30).then("age"),
         member=pl.col("age") > 50,

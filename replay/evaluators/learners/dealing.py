@@ -1,9 +1,11 @@
 """Deals a log's rows out to disjoint runs."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from replay.arrays import Floats
 from replay.log.batch import Batch
 from replay.log.log import Log
 
@@ -11,25 +13,31 @@ from replay.log.log import Log
 MOST_RUNS_IN_TIME_ORDER = 16
 
 
-def deal_shuffled(
-    log: Log, runs: int, rng: np.random.Generator, context: bool
-) -> Iterator[tuple[int, Batch]]:
+class Hand(NamedTuple):
+    run: int
+    batch: Batch
+    elapsed: Floats | None = None  # in time order, the share of the log that lies before each row
+
+
+def deal_shuffled(log: Log, runs: int, rng: np.random.Generator, context: bool) -> Iterator[Hand]:
     """Equal stretches of a shuffle, one run after another."""
     share, dealt = len(log) // runs, 0
     for batch in log.shuffled(rng, context=context):
         start = 0
         while start < len(batch) and dealt < share * runs:
             size = min(len(batch) - start, share - dealt % share)
-            yield dealt // share, batch.take(slice(start, start + size))
+            yield Hand(dealt // share, batch.take(slice(start, start + size)))
             start, dealt = start + size, dealt + size
 
 
 def deal_in_time_order(
-    log: Log, runs: int, rng: np.random.Generator
-) -> Iterator[tuple[int, Batch]]:
-    """Each row goes to a run at random, so every run lives through the whole period."""
+    log: Log, runs: int, share: float, rng: np.random.Generator
+) -> Iterator[Hand]:
+    """Each row goes to a run at random, or to none, so every run lives through the whole period."""
+    dealt = 0
     for batch in log.batches():
-        owner = rng.integers(runs, size=len(batch))
-        for run in range(min(runs, MOST_RUNS_IN_TIME_ORDER)):
-            if (mine := owner == run).any():
-                yield run, batch.take(mine)
+        owner = (rng.random(len(batch)) / share).astype(np.int64)
+        for run in range(runs):
+            if len(mine := np.flatnonzero(owner == run)):
+                yield Hand(run, batch.take(mine), (dealt + mine) / len(log))
+        dealt += len(batch)

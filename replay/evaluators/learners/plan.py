@@ -24,9 +24,19 @@ class Plan:
     horizon: int
     runs: int  # disjoint runs in each shuffle
     seed: int
-    in_time_order: bool = False
+    # In time order, the share of the rows that each run is dealt. It then lasts to the log's end,
+    # and keeps `horizon` rows on average: stopping at that count would leave out the last rows.
+    share_in_time_order: float | None = None
     schedule: Schedule = AT_ONCE
     reward_model: Any = None  # for dr-ns
+
+    @property
+    def most_rounds(self) -> int:
+        """Where a run stops. In time order, that is more than it can keep."""
+        if self.share_in_time_order is None:
+            return self.horizon
+        most = self.share_in_time_order * self.threshold * self.log.summary.total_weight
+        return int(most + 6 * most**0.5 + 6)
 
 
 def default_shuffles(rows: int) -> int:

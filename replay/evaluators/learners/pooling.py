@@ -39,7 +39,8 @@ def pooled(plan: Plan, name: str, sums: Arrays, uniform_errors: Floats) -> Estim
     if finished.mean() < 0.5 or (finished.sum(axis=1) > 1).sum() < 2:
         note = (
             f"Only {finished.sum():,} of {finished.size:,} runs found enough rows for "
-            f"{plan.horizon:,} rounds. Choose a shorter horizon."
+            f"{plan.horizon:,} rounds: it favours arms that the log seldom shows. "
+            "Try a shorter horizon."
         )
         return replace(blank, note=note)
 
@@ -53,6 +54,9 @@ def pooled(plan: Plan, name: str, sums: Arrays, uniform_errors: Floats) -> Estim
     short = finished.size - finished.sum()
     notes = [] if exact else [_bias_label(kept_share)]
     notes += [f"{short:,} of {finished.size:,} runs fell short and are left out."] if short else []
+    if plan.share_in_time_order:
+        rounds = sums["rows"][:, 1].sum() / finished.sum()
+        notes.append(f"Each run went through the log in time order, in about {rounds:,.0f} rounds.")
     return replace(
         blank,
         value=whole.value,
@@ -120,17 +124,19 @@ def _curve(
     plan: Plan, stretches: Floats, final: MeanBounds, variance: float, row_variance: float
 ) -> pl.DataFrame:
     """The band is the final interval, widened by the extra chance in shorter runs."""
-    so_far = stretches[stretches[:, WEIGHT, 0] > 0].cumsum(axis=2)
+    so_far = stretches.cumsum(axis=2)
+    drawn = so_far[:, WEIGHT].any(axis=0)  # in time order, the first stretches may hold no row
+    so_far = so_far[:, :, drawn]
     totals = so_far.sum(axis=0)
     value = totals[SCORE] / totals[WEIGHT]
-    between = (so_far[:, SCORE] / so_far[:, WEIGHT]).var(axis=0, ddof=1) / len(so_far)
+    between = (((so_far[:, SCORE] - value * so_far[:, WEIGHT]) / totals[WEIGHT]) ** 2).sum(axis=0)
     chance = np.maximum(between, row_variance / totals[WEIGHT])
     widening = np.sqrt(1 + np.maximum(chance - chance[-1], 0) / variance) if variance else 1
     low, high = final(0.05)
     lowest, highest = plan.log.problem.reward_range
     return pl.DataFrame(
         {
-            "round": curve_ends(plan.horizon),
+            "round": curve_ends(plan.horizon)[drawn],
             "value": value,
             "low": np.minimum(np.maximum(value - widening * (final.value - low), lowest), value),
             "high": np.maximum(np.minimum(value + widening * (high - final.value), highest), value),

@@ -8,6 +8,7 @@ import numpy as np
 from replay.arrays import Floats
 from replay.errors import Unanswerable
 from replay.evaluators.estimate import Estimate
+from replay.evaluators.forced import require_support
 from replay.evaluators.intervals import GROUPS, by_group
 from replay.evaluators.learners.plan import (
     Method,
@@ -42,6 +43,7 @@ def replay_learners(
     expected = forecast_for(method, log)
     try:
         reached = reachable_horizon(expected, horizon)
+        require_support(log)
     except Unanswerable as reason:
         return [
             Estimate(policy=each.name, method=method, horizon=horizon, note=str(reason))
@@ -55,7 +57,7 @@ def replay_learners(
         reached,
         max(expected.runs(reached), 2),
         seed,
-        in_time_order,
+        reached / expected.kept_rows if in_time_order else None,
         schedule,
         reward_model,
     )

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from replay.errors import InputError, Unanswerable, listing, unknown
 from replay.evaluators.estimate import LOGGING_POLICY, Estimate
+from replay.evaluators.forced import require_support
 from replay.evaluators.offpolicy import estimators
 from replay.evaluators.offpolicy.anytime import AnytimeBounds
 from replay.evaluators.offpolicy.estimators import INTERVAL_OF, Reported
@@ -48,7 +50,7 @@ def estimate_frozen(
     _check_request(policies, methods)
     refusals = {m: _NO_PROPENSITIES for m in methods if log.propensity_kind == "none" and m != "dm"}
     modelled = [m for m in methods if m not in _MODEL_FREE and m not in refusals]
-    ready, unready = ready_and_refused(policies, lambda policy: policy.prepared(log, seed))
+    ready, unready = ready_and_refused(policies, partial(_prepared, log, seed))
     model = None
     try:
         model = cross_fitted(log, reward_model) if modelled and ready else None
@@ -78,6 +80,12 @@ def logging_estimate(log: Log, anytime: bool = False) -> Estimate:
         sums.add(batch, np.ones(len(batch)), None, None)
     estimate = _estimate(log, sums, "snips", 0.0, sums.largest if anytime else None)
     return replace(estimate, policy=LOGGING_POLICY, method="log", basis="log", note="")
+
+
+def _prepared(log: Log, seed: int, policy: Frozen) -> Frozen:
+    prepared = policy.prepared(log, seed)
+    require_support(log, prepared)
+    return prepared
 
 
 def _check_request(policies: Sequence[Frozen], methods: Sequence[str]) -> None:

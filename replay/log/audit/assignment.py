@@ -34,7 +34,7 @@ class _Gap:
 def stated_checks(
     plan: Plan, batches: Iterable[Batch], sample: Batch, leaks: Container[str]
 ) -> list[Check]:
-    """For 'uniform' and 'by-arm'. A plain contradiction is an InputError."""
+    """For 'uniform', 'by-arm' and columns that amount to them. A contradiction is an InputError."""
     word, arms = plan.settings.propensity, plan.encoding.arms
     findings = []
     if word == "uniform":
@@ -53,9 +53,12 @@ def stated_checks(
             findings.append((gap.size, f"the arm shown depends on '{column}'", ""))
     for size, what, others in findings:
         if size > TOLERANCE:
+            fault = "it is the same throughout for each arm, but " * bool(
+                plan.settings.propensity_column
+            )
             raise InputError(
-                f"The log contradicts propensity '{word}': {what}. Give the column of logged "
-                f"probabilities,{others} or 'estimate' to fit them from the context."
+                f"The log contradicts propensity '{word}': {fault}{what}. Give the column of "
+                f"logged probabilities,{others} or 'estimate' to fit them from the context."
             )
     if findings:
         size, what, _ = max(findings)

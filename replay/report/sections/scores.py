@@ -91,8 +91,8 @@ def search(view: View) -> Section | None:
     ]
     return Section(
         "The search",
-        "Each candidate ran in a simulator fitted to rows that no score above uses. The best values "
-        "here are flattered by being the best, so judge the chosen settings by their scores.",
+        "Each candidate ran in a simulator fitted to rows that no score above uses. The best "
+        "values here are flattered by being the best, so judge the chosen ones by their scores.",
         table_of(rows),
     )
 
