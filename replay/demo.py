@@ -9,6 +9,7 @@ import polars as pl
 from scipy.special import softmax
 
 from replay.arrays import Floats
+from replay.categorical import draw
 from replay.errors import InputError
 from replay.evaluators.simulation import simulate_policies
 from replay.log.batch import Batch
@@ -70,8 +71,8 @@ def demo_table(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
     people = pl.DataFrame(
         {"device": pl.Series(DEVICES).gather(device), "age": rng.integers(18, 71, rows)}
     )
-    ad = _drawn(_SHOWN[device], rng)
-    reaction = _drawn(softmax(_true_logits(people)[np.arange(rows), ad], axis=1), rng)
+    ad = draw(_SHOWN[device], rng)
+    reaction = draw(softmax(_true_logits(people)[np.arange(rows), ad], axis=1), rng)
     return people.with_columns(
         ad_id=pl.Series(ADS).gather(ad),
         reaction=pl.Series(list(REVENUE)).gather(reaction),
@@ -132,10 +133,6 @@ def _true_logits(people: pl.DataFrame) -> Floats:
         (pl.col("age") - 44) / 15,
     )
     return np.insert(np.tensordot(terms.to_numpy(), _LOGITS, (1, 2)), 0, 0, axis=2)
-
-
-def _drawn(chances: Floats, rng: np.random.Generator) -> np.ndarray:
-    return (chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)
 
 
 def _rows_of(pool: Batch, rows: int, rng: np.random.Generator) -> Batch:

@@ -16,18 +16,16 @@ from replay.evaluators.learners.plan import Method, default_shuffles
 from replay.evaluators.learners.scoring import replay_learners
 from replay.evaluators.offpolicy import estimate_frozen
 from replay.evaluators.offpolicy.reward_model import cross_fitted
-from replay.evaluators.simulation import simulate_policies
+from replay.evaluators.preparing import ready_and_refused
+from replay.evaluators.simulation import simulate_policies, unanswered
 from replay.lineup import Lineup
 from replay.log.log import Log
 from replay.model.diagnostics import diagnose
 from replay.model.fitting import fit
 from replay.policies.contract import Frozen
 from replay.policies.learner import Schedule
-from replay.policies.specs import Policy
 from replay.settings import Settings
 from replay.tasks import Runner
-
-_HORIZON_WITHOUT_REPLAY = 10_000
 
 
 @dataclass
@@ -116,7 +114,7 @@ class _Methods:
         log, evidence, seed = self.log, self.evidence, self.settings.seed
         reach = forecast(log).horizon
         replayable = reach >= SHORTEST_DEFAULT_HORIZON
-        horizon = self.settings.horizon or (reach if replayable else _HORIZON_WITHOUT_REPLAY)
+        horizon = self.settings.horizon or forecast(log).simulated_horizon
         try:
             truth = fit(log)
         except InputError as error:
@@ -129,14 +127,9 @@ class _Methods:
         evidence.tables |= diagnosis.tables
         evidence.checks += diagnosis.checks
 
-        ready: list[Policy] = []
-        refused = []
-        for policy in self.lineup.policies:
-            try:
-                ready.append(policy.prepared(log, seed) if isinstance(policy, Frozen) else policy)
-            except Unanswerable as reason:
-                blank = Estimate(policy=policy.name, method="simulation", basis="model")
-                refused.append(replace(blank, note=str(reason)))
+        prepared, reasons = ready_and_refused(self.lineup.policies, lambda p: p.prepared(log, seed))
+        ready = list(prepared.values())
+        refused = [unanswered(name, reason) for name, reason in reasons.items()]
         columns = {name for each in ready if isinstance(each, Frozen) for name in each.columns}
         worlds = truth.worlds(seed, sorted(columns))
 
