@@ -48,7 +48,6 @@ def ours(inputs: Any) -> Work:
     from replay import read_log
     from replay.evaluators.offpolicy import estimate_frozen
     from replay.policies.specs import as_policy
-    from replay.tasks import Runner
 
     frame = pl.DataFrame({name: inputs[name] for name in ("segment", "arm", "click", "p")})
     segment, target, model = frame["segment"].to_numpy(), inputs["target"], inputs["model"]
@@ -66,9 +65,7 @@ def ours(inputs: Any) -> Work:
     def work() -> list[float]:
         log = read_log(frame, action="arm", outcome="click", propensity="p")
         policies, methods = [as_policy(Policy().predict_proba)], ["ips", "snips", "dr"]
-        estimates = estimate_frozen(
-            log, policies, methods, seed=0, runner=Runner(1), reward_model=RewardModel()
-        )
+        estimates = estimate_frozen(log, policies, methods, seed=0, reward_model=RewardModel())
         return [estimate.interval.value for estimate in estimates if estimate.interval]
 
     return work

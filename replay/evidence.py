@@ -85,7 +85,6 @@ class _Methods:
                 self.lineup.frozen,
                 methods,
                 seed=self.settings.seed,
-                runner=self.runner,
                 reward_model=self.reward_model,
                 anytime=self.settings.anytime,
             )

@@ -23,10 +23,7 @@ def run_study(
     study: Study, log: Log, out: Path, workers: int | None, scheduler: str | None = None
 ) -> Result:
     """Finished tasks are kept in `out` until the result is published."""
-    lineup = line_up(log, study.policies, study)
-    for policy in lineup.frozen:
-        if isinstance(policy, Table):
-            policy.path = str(study.policy_folder / policy.path)
+    lineup = line_up(log, study.located_policies(), study)
     say(forecast(log).describe(), "dim")
     checkpoints = Checkpoints(out, _identity(study, log, lineup))
     return evaluate_lineup(log, lineup, study, Runner(workers, True, scheduler, checkpoints))

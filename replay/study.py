@@ -9,6 +9,8 @@ from replay.errors import InputError
 from replay.log.log import Log
 from replay.log.reading import read_log
 from replay.log.settings import LogSettings
+from replay.policies.frozen.table import Table
+from replay.policies.specs import as_policy
 from replay.settings import Names, Settings
 
 FORMAT = 1
@@ -34,6 +36,17 @@ class Study(Settings):
     def with_log(self, path: str) -> Self:
         log = LogSettings.checked(self.log.model_dump() | {"path": path})
         return self.model_copy(update={"log": log})
+
+    def located_policies(self) -> list[Any] | None:
+        """The specs, with each `table` built so that it finds its file and keeps its name."""
+
+        def located(spec: str) -> Any:
+            policy = as_policy(spec) if spec.strip().lower().startswith("table:") else spec
+            if isinstance(policy, Table):
+                policy.path = str(self.policy_folder / policy.path)
+            return policy
+
+        return self.policies and [located(spec) for spec in self.policies]
 
     def read_log(self) -> Log:
         return read_log(revenue=self.revenue, **self.log.model_dump(exclude_defaults=True))

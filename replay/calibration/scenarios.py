@@ -137,6 +137,7 @@ GRID = (
     Scenario(80, 0.3, 40_000, gaps="equal"),
     Scenario(6, 0.1, 12_000, outcomes=4, learners=_WITH_CONTEXT),
     Scenario(6, 0.01, 20_000, "skewed", outcomes=4),
+    Scenario(80, 0.004, 10_000, gaps="equal", learners=()),
 )
 
 _SIX_ARMS = tuple(f"fixed:arm={arm}" for arm in range(6))

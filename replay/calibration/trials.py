@@ -48,7 +48,8 @@ def measure_scores(scenario: Scenario, logs: int, seed: int) -> list[dict[str, A
                 found[estimate.policy, estimate.method].append(
                     (*interval, estimate.positives_kept or 0)
                 )
-        single.append(_one_pass(scenario, lineup, log, number))
+        if lineup.learners:
+            single.append(_one_pass(scenario, lineup, log, number))
 
     rows, learners = [], [each.name for each in lineup.learners]
     for (policy, method), results in found.items():
@@ -113,9 +114,8 @@ def _logs(scenario: Scenario, logs: int, seed: int) -> Iterator[tuple[int, Log]]
 
 def _estimates(scenario: Scenario, lineup: Lineup, log: Log, seed: int) -> Sequence[Estimate]:
     methods = ("replay", "ips", *(_MODELLED if scenario.every_method else ()))
-    common: dict[str, Any] = {"seed": seed, "runner": _SERIAL}
-    estimates = estimate_frozen(log, lineup.frozen, methods, **common)
-    common["horizon"] = scenario.horizon
+    estimates = estimate_frozen(log, lineup.frozen, methods, seed=seed)
+    common: dict[str, Any] = {"seed": seed, "runner": _SERIAL, "horizon": scenario.horizon}
     estimates += replay_learners(log, lineup.learners, **common)
     if scenario.every_method:
         first = lineup.learners[:1]

@@ -39,7 +39,7 @@ def tune(
 
     check_writable(out)
     settings = study.model_dump(include=set(Settings.model_fields))
-    result = tuning.tune(study.read_log(), study.policies, workers=workers, **settings)
+    result = tuning.tune(study.read_log(), study.located_policies(), workers=workers, **settings)
     typed = flags._asdict() | {"policy": policy, "horizon": horizon, "seed": seed, "out": out}
     result.record.command = command_line(["tune", source], typed)
     say("The search, in the simulator. Its best values are flattered by being chosen.", "bold")

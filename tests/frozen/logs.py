@@ -11,7 +11,6 @@ from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.specs import as_policy
-from replay.tasks import Runner
 
 
 def log_of(arm, reward, propensity, arms=None, kind="column", rewards=None, **optional):
@@ -81,7 +80,7 @@ class BySegment(Frozen):
 
 def scores(log, policy, *methods, seed=0, **settings):
     policies = [as_policy(policy)]
-    return estimate_frozen(log, policies, methods, seed=seed, runner=Runner(1), **settings)
+    return estimate_frozen(log, policies, methods, seed=seed, **settings)
 
 
 def score(log, policy, method="snips", **settings):

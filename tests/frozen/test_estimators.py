@@ -7,7 +7,6 @@ from replay.errors import InputError
 from replay.evaluators.estimate import LOGGING_POLICY
 from replay.evaluators.offpolicy import METHODS, estimate_frozen, logging_estimate
 from replay.policies.specs import as_policies
-from replay.tasks import Runner
 from tests.frozen.logs import SKEWED, BySegment, log_of, score, scores
 from tests.frozen.obp_case import inputs
 
@@ -160,7 +159,7 @@ def test_the_logging_policy_scores_the_weighted_mean():
 
 def test_one_policy_without_an_answer_leaves_the_others_theirs():
     log, policies = log_of([0, 1], 1.0, 0.5), as_policies(["fixed:arm=7", "uniform"])
-    found = estimate_frozen(log, policies, ["snips", "ips"], seed=0, runner=Runner(1))
+    found = estimate_frozen(log, policies, ["snips", "ips"], seed=0)
     assert [(each.policy, each.method, each.value) for each in found] == [
         ("fixed:arm=7", "snips", None),
         ("fixed:arm=7", "ips", None),

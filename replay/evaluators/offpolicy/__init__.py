@@ -20,7 +20,6 @@ from replay.evaluators.offpolicy.support import unlogged_gap, weight_checks, wei
 from replay.evaluators.preparing import ready_and_refused
 from replay.log.log import Log
 from replay.policies.contract import Frozen
-from replay.tasks import Runner
 
 METHODS = ("ips", "snips", "dm", "dr", "sndr", "switch-dr", "dros", "replay", "dr-ns")
 _MODEL_FREE = ("ips", "snips", "replay")
@@ -42,7 +41,6 @@ def estimate_frozen(
     methods: Sequence[str],
     *,
     seed: int,
-    runner: Runner,
     reward_model: Any = None,
     anytime: bool = False,
 ) -> list[Estimate]:
