@@ -3,13 +3,13 @@
     python -m benchmarks.regret [--runs 4] [--paper-runs 1] [--tuning] [--instances 72]
 
 Each figure is a geometric mean over instances of a ratio of mean regrets, with a 95% interval.
-Published policies run with their papers' constants, and are told |theta| rounded up.
+Published policies run with their papers' constants, and are told |theta| rounded up. Some are
+slow, so each stops at 10 times the regret of mnl-bayes, which can only flatter it.
 """
 
 import argparse
 
 import numpy as np
-from rich.progress import track
 from scipy.stats import ttest_1samp
 
 from benchmarks.regret_instances import FRESH_SEEDS, TUNING_SEEDS, case
@@ -20,7 +20,9 @@ from replay.tasks import generator
 
 YARDSTICK = "mnl-thompson:base_rate=false"  # a N(0, I) prior
 DEFAULTS = ["mnl-bayes", YARDSTICK, "mnl-thompson", "oful-mlogb"]
-PUBLISHED = [  # slowest last, where the best so far cuts them short
+CUT_SHORT_AT = 10
+LEAST_REGRET = 0.1  # a lucky run can have none, which a geometric mean cannot take
+PUBLISHED = [
     *("ada-ofu-ecolog", "ofu-ecolog", "ts-ecolog", "glm-ucb", "gloc", "ol2m", "logistic-ucb1"),
     *("oful-mlogb", "mnl-ucb", "mnl-ucb-loose", "mnl-ucb-improved", "ofuglb", "ofulog-r"),
 ]
@@ -48,18 +50,13 @@ def uniform_regret(seed):
     return horizon * (stretch.best[0] - stretch.revenue[0].mean())
 
 
-def best_published(seed, runs):
-    """The least regret of any published policy on this instance, and whose it is."""
-    least, winner = np.inf, None
-    for name in PUBLISHED:
-        spec = f"{name}:constants=paper,norm_bound={case(seed).norm_bound}"
-        if (value := regret(spec, seed, runs, least)) < least:
-            least, winner = value, name
-    return least, winner
+def paper_regret(name, seed, runs, ours):
+    spec = f"{name}:constants=paper,norm_bound={case(seed).norm_bound}"
+    return regret(spec, seed, runs, CUT_SHORT_AT * ours)
 
 
 def ratio(top, bottom):
-    logs = np.log(np.divide(top, bottom))
+    logs = np.log(np.maximum(top, LEAST_REGRET) / np.maximum(bottom, LEAST_REGRET))
     low, high = np.exp(ttest_1samp(logs, 0).confidence_interval())
     return f"{np.exp(logs.mean()):.3f} ({low:.3f} to {high:.3f})"
 
@@ -86,10 +83,13 @@ def main():
         among = [getattr(case(seed), kind) for seed in seeds]
         print(f"mnl-bayes / {YARDSTICK}, {kind}: {ratio(ours[among], regrets[YARDSTICK][among])}")
 
-    found = [best_published(seed, given.paper_runs) for seed in track(seeds, "Published")]
-    least, winners = zip(*found, strict=True)
-    print(f"mnl-bayes / the best published policy on each instance: {ratio(ours, least)}")
-    print("best:", {name: winners.count(name) for name in PUBLISHED if name in winners})
+    least = np.full(len(seeds), np.inf)
+    for name in PUBLISHED:
+        pairs = zip(seeds, ours, strict=True)
+        theirs = [paper_regret(name, seed, given.paper_runs, own) for seed, own in pairs]
+        least = np.minimum(least, theirs)
+        print(f"mnl-bayes / {name}:constants=paper: at most {ratio(ours, theirs)}", flush=True)
+    print(f"mnl-bayes / whichever of them did best on each instance: {ratio(ours, least)}")
 
 
 if __name__ == "__main__":
