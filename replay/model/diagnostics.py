@@ -91,7 +91,7 @@ def _calibration(rates: pl.DataFrame) -> Check:
         message = "Held-out outcomes match their predicted rates, at every size and for each arm."
         return _check("calibration", "pass", message)
     worst = off.row(0, named=True)
-    where = f"arm '{worst['group']}'" if worst["by"] == "arm" else f"{worst['rows']:,} like rows"
+    where = f"arm '{worst['group']}'" if worst["by"] == "arm" else f"{worst['rows']:,} similar rows"
     message = (
         f"The model fits poorly in places: for {where} it predicts '{worst['outcome']}' at a rate "
         f"of {worst['predicted']:.3g}, and held-out rows show {worst['observed']:.3g}."

@@ -73,12 +73,12 @@ def play(
         if slot == NO_SLOT or not same_offer:
             asked = NO_SLOT if complete or same_offer or known < 0 else known
             slot, probability = ask(learner, rounds, i, asked, rng)
-        matched = known == EVERY_SLOT or (slot == known and known != NO_SLOT)
-        if matched or complete:
-            slots[i], probabilities[i] = slot, probability
-        if not matched:
+        if known != EVERY_SLOT and (slot != known or known == NO_SLOT):
+            if complete:
+                slots[i], probabilities[i] = slot, probability
             continue
 
+        slots[i], probabilities[i] = slot, probability
         column, place = slot if known == EVERY_SLOT else 0, counts[0] % ring
         for j in range(backlog.context.shape[1]):
             backlog.context[place, j] = rounds.context[i, j]

@@ -58,9 +58,11 @@ class PythonLearner(Learner):
                 arms = tuple(every_arm[arm] for arm in candidates[i] if arm >= 0)
                 slots = {arm: slot for slot, arm in enumerate(arms)}
             arm = choose(contexts[i], arms, rng)
-            slot = slots.get(arm) if isinstance(arm, str) else None
-            if slot is None:
-                raise fault(f"choose returned {arm!r}, not one of its `arms`, {listing(arms, 5)}")
+            try:
+                slot = slots[arm]
+            except (KeyError, TypeError):
+                known = listing(arms, 5)
+                raise fault(f"choose returned {arm!r}, not one of its `arms`, {known}") from None
             if probability is None:
                 return slot, nan
             chance = probability(contexts[i], arms, arm)
@@ -70,18 +72,21 @@ class PythonLearner(Learner):
 
         def teach(_: Any, backlog: Backlog, place: int) -> None:
             policy.update(
-                backlog.context[place].astype(np.float64),
+                run.backlog.context[place].astype(np.float64),
                 every_arm[backlog.arm[place]],
                 outcomes[backlog.outcome[place]],
-                float(backlog.reward[place]),
+                backlog.reward[place],
             )
 
-        listed = rounds._replace(known=rounds.known.tolist())  # lists index faster than arrays
+        tables = map(_quick_to_index, (rounds, run.backlog, played))
         try:
-            return play.py_func(
-                ask, teach, None, run.rng, listed, run.backlog, played, run.horizon, complete, False
-            )
+            return play.py_func(ask, teach, None, run.rng, *tables, run.horizon, complete, False)
         except Exception as error:
             if not isinstance(error, InputError):  # the user's own bug, which needs its traceback
                 error.add_note(f"{run.place(rounds, latest)}.")
             raise
+
+
+def _quick_to_index(fields: Any) -> Any:
+    """The same memory as views, which give plain numbers several times faster than arrays do."""
+    return fields._make(each.data if isinstance(each, np.ndarray) else each for each in fields)
