@@ -72,12 +72,12 @@ def test_the_skewed_log_gives_the_online_values():
 
 @pytest.fixture(scope="module")
 def skewed_logs():
-    return [generated_log(skewed_world(), 2000, seed, SkewedLogger()) for seed in range(40)]
+    return [generated_log(skewed_world(), 2000, seed, SkewedLogger()) for seed in range(100)]
 
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_replay_agrees_with_running_online(name, skewed_logs):
-    """Four standard errors, about 0.02: a false alarm in 1 of 4,000 runs for each policy."""
+    """Four standard errors, under 0.032: a false alarm in 1 of 10,000 runs for each policy."""
     policy, horizon = as_policy(name), 60
     replayed = [
         np.nanmean(
@@ -87,7 +87,7 @@ def test_replay_agrees_with_running_online(name, skewed_logs):
     ]
     by_log = np.reshape(replayed, (2, -1)).mean(axis=0)
     (online,) = simulate_policies(
-        skewed_world(), [policy], horizon=horizon, runs=100, seed=0, runner=SERIAL
+        skewed_world(), [policy], horizon=horizon, runs=250, seed=0, runner=SERIAL
     )
     error = np.sqrt(by_log.var(ddof=1) / len(by_log) + online.variance)
     assert error < 0.008
