@@ -6,10 +6,13 @@ from scipy.special import expit, log_expit
 
 from replay import simd
 from replay.errors import InputError
+from replay.log.features import per_arm_features
+from replay.policies.contract import Offer
 from replay.policies.parts import linalg
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.link import logistic, logistic_loss, logistic_slope
 from replay.policies.parts.projection import project_on_ball, projection_scratch
+from replay.policies.parts.rules import highest
 
 
 def positive_definite(size, rng, spread=3):
@@ -80,3 +83,18 @@ def test_identities_stop_at_the_size_limit():
     assert (identities(2, 3, 0.5) == 0.5 * np.eye(3)).all()
     with pytest.raises(InputError, match="10,000 x 500 x 500"):
         identities(10_000, 500)
+
+
+def test_replay_scores_few_of_a_thousand_equal_arms_and_accepts_each_alike():
+    """A chance of 1 in 1,000 over 10,000 rounds falls outside 2 to 22 once in 1,300 seeds."""
+    scored, rng = [], np.random.default_rng(0)
+    arms, features = np.arange(1000), per_arm_features(1000, 0)
+    offer = Offer(features, np.ones(1), arms, 7, np.ones(1), np.zeros(1, int))
+
+    def score(state, block, x, rng):
+        scored.append(block)
+        return 0.0
+
+    accepted = sum(highest(score, None, offer, rng)[0] == 7 for _ in range(10_000))
+    assert 2 <= accepted <= 22
+    assert len(scored) < 20 * 10_000

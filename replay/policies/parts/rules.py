@@ -14,6 +14,7 @@ from replay.log.features import block_and_x
 from replay.policies.contract import NO_SLOT, Offer
 
 Score = Callable[..., float]
+_MOST_FLOORS = 64  # among more arms, a few full scores cost less than every arm's floor
 
 
 @inline_kernel
@@ -24,12 +25,14 @@ def highest(
     rng: Generator,
     floor: Score | None = None,
     below: Callable[..., bool] | None = None,
+    count_ties: bool = False,
 ) -> tuple[int, float]:
     """The arm with the highest score. Ties break at random.
 
     Two optional shortcuts change no choice. `floor` is a cheaper score that never exceeds the true
     one, such as the mean without its bonus: it lets replay reject most rows without any rival's
     bonus. `below(state, arm, block, x, value)` is true only if the arm's score is under `value`.
+    With `count_ties`, an asked slot that loses a draw among equals still gets its probability.
     """
     count, asked = len(offer.arms), offer.asked
     rival = offer.rival[0] if offer.rival[0] < count and asked != NO_SLOT else 0
@@ -56,8 +59,10 @@ def highest(
             offer.rival[0] = slot
             return NO_SLOT, np.nan
         if ties == 1 or rng.random() * ties < 1:
+            if step >= 0 and asked != NO_SLOT and not count_ties:
+                return NO_SLOT, np.nan  # or a thousand untried arms would all be scored
             best, best_score = slot, value
-        if floor is not None and step < 0:
+        if floor is not None and step < 0 and count <= _MOST_FLOORS:
             highest_floor = -np.inf
             for other in range(count):
                 block, x = block_and_x(offer.features, offer.z, offer.arms[other], offer.scratch)
@@ -87,6 +92,6 @@ def mostly_highest(
     # An arm drawn at random may also be the highest, which its probability must count.
     asked = offer.asked if slot == NO_SLOT else slot
     again = Offer(offer.features, offer.z, offer.arms, asked, offer.scratch, offer.rival)
-    best, share = highest(score, state, again, rng)
+    best, share = highest(score, state, again, rng, None, None, slot != NO_SLOT)
     greedy = 0.0 if best == NO_SLOT else share
     return best if slot == NO_SLOT else slot, epsilon / count + (1 - epsilon) * greedy
