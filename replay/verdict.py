@@ -79,8 +79,10 @@ def _ranked(
             text = f"Ship '{best.policy}'. {earnings}"
             return Verdict(kind="winner", text=text, leaders=leaders)
         gap = comparison.difference(best, level[0])
+        rivals = _names(leaders[1:])
         needed = _rows_to_show(gap.value, gap, comparison.z, rows)
-        text = f"The log cannot tell {_names(leaders)} apart. The first is safe to ship. {earnings}"
+        text = f"'{best.policy}' is safe to ship, though the log cannot tell it from {rivals}. "
+        text += earnings
         if needed:
             text += f" If the gap between the top two held, about {needed:,} rows would show it."
         return Verdict(kind="tie", text=text, leaders=leaders, rows_needed=needed)

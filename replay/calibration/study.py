@@ -70,6 +70,6 @@ def write_calibration(scores: pl.DataFrame, named: pl.DataFrame, logs: int, page
     intro = (
         f"Each method was run on {logs:,} generated logs of each kind. The truth is what a policy "
         "earns online, to the same horizon, in the world that made the logs. "
-        f"`replay calibrate --logs {logs}` remakes this page."
+        f"To remake this page, run: replay calibrate --logs {logs}"
     )
     write_document(page, "Calibration study", intro, sections)
