@@ -103,7 +103,7 @@ def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callab
         )
 
     policy_loop.__qualname__ = choose.__module__.rpartition(".")[2]
-    # A user's kernels may come from a notebook, or read globals that change between sessions.
+    # A user's kernels may come from a notebook, or read globals that change from run to run.
     built_in = all(each.__module__.startswith("replay.") for each in (choose, update))
     return entry(policy_loop, counts=False, cached=built_in)
 
