@@ -70,7 +70,7 @@ SAME = {
     "title": "Spring test, exported 2024\n\n" + saved(),
     "padded title": "Spring test,,,,,,\r\n,,,,,,\r\n" + saved(lineterminator="\r\n"),
     "separator hint": "sep=;\n" + saved(";"),
-    "trailing delimiters": saved(lineterminator=",\n"),
+    "trailing delimiters": saved().replace("\n", ",\n"),
     "header case and spaces": saved(header=lambda name: f" {name.replace('_', ' ').title()} "),
     "spaces in cells": saved(text=" {} ".format, number=" {}".format),
     "label case": saved().replace("phone", "Phone", 9),
