@@ -15,6 +15,7 @@ from replay.log.sources.table import Staged, plain_name
 from replay.log.study_folder import ARMS_FILE, LOG_FILE, write_log
 
 CHUNK_EVENTS = 8192
+_CHUNK_CANDIDATES = 200_000
 MOST_COLUMNS = 200  # of context, and of arm features
 CONTEXT_IN_STUDY = 20
 MOST_OUTCOME_VALUES = 10
@@ -92,7 +93,7 @@ class LogWriter:
         self._staged = Staged("the events", self._chunks(iter(events)))
 
     def _chunks(self, events: Iterator[Event]) -> Iterator[pl.DataFrame]:
-        while chunk := list(islice(events, CHUNK_EVENTS)):
+        while chunk := list(_next_chunk(events)):
             for event in chunk:
                 self._count(event)
             rows = [
@@ -153,3 +154,12 @@ class LogWriter:
                 folder / ARMS_FILE
             )
         return keys
+
+
+def _next_chunk(events: Iterator[Event]) -> Iterator[Event]:
+    """Each candidate may carry features, so events with many come fewer at a time."""
+    candidates = 0
+    for event in islice(events, CHUNK_EVENTS):
+        yield event
+        if (candidates := candidates + len(event.candidates or ())) >= _CHUNK_CANDIDATES:
+            return

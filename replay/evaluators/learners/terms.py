@@ -3,6 +3,8 @@
 `play` gives the scored rows, their places in the batch, and how many rows the run went through.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from replay.arrays import Flags, Integers
@@ -35,7 +37,7 @@ class DoublyRobust:
     """Every row scores the learner as it stands, whether or not it is kept (Dudik et al. 2012)."""
 
     def __init__(self, plan: Plan, batch: Batch, accepted: Flags | None) -> None:
-        self.batch, self.predicted = batch, plan.reward_model.expected_revenue(batch)
+        self.batch, self.model = batch, plan.reward_model
         known = batch.slot if accepted is None else np.where(accepted, batch.slot, NO_SLOT)
         self.rounds = logged_rounds(batch)._replace(known=known.astype(np.int32))
 
@@ -43,7 +45,10 @@ class DoublyRobust:
         before = run.kept
         played = run.play(self.rounds, complete=True)
         read = np.arange(len(played.slot))
-        batch, guess = self.batch.take(slice(len(read))), self.predicted[read, played.slot]
+        batch = self.batch.take(slice(len(read)))
+        chosen = batch.offered(len(run.problem.arms))[read, played.slot]
+        # Offered the chosen arm alone, the model does not work out a thousand others.
+        guess = self.model.expected_revenue(replace(batch, candidates=chosen[:, None]))[:, 0]
         importance = (played.slot == batch.slot) / batch.propensity
         score = guess + importance * (batch.reward - guess)
         rounds, mass = before + np.searchsorted(played.kept, read), importance * batch.weight
