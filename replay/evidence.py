@@ -111,9 +111,10 @@ class _Methods:
 
     def simulate(self) -> None:
         log, evidence, seed = self.log, self.evidence, self.settings.seed
-        reach = forecast(log).horizon
+        expected = forecast(log)
+        reach = expected.horizon
         replayable = reach >= SHORTEST_DEFAULT_HORIZON
-        horizon = self.settings.horizon or forecast(log).simulated_horizon
+        horizon = self.settings.horizon or expected.simulated_horizon
         try:
             truth = fit(log)
         except InputError as error:

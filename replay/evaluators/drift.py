@@ -30,31 +30,29 @@ def drift_check(log: Log) -> Check:
 
 def _period_sums(log: Log) -> tuple[Floats, Floats]:
     arms = len(log.problem.arms)
-    sums, offers, seen = np.zeros((6, _PERIODS * arms)), np.zeros(_PERIODS * arms), 0
+    sums, offers, seen = np.zeros((5, _PERIODS * arms)), np.zeros(_PERIODS * arms), 0
     for batch in log.batches():
         first_cell = np.arange(seen, seen + len(batch)) * _PERIODS // len(log) * arms
         seen += len(batch)
         # Weights keep a logger that changes its targeting from looking like drift.
         w, r = batch.weight / batch.propensity, batch.reward
-        for total, terms in zip(
-            sums, (w, w * r, w * abs(r), w * r * r, w * w, r != 0), strict=True
-        ):
+        for total, terms in zip(sums, (w, w * r, w * abs(r), w * r * r, w * w), strict=True):
             total += np.bincount(first_cell + batch.arm, terms, len(total))
         offered = (first_cell[:, None] + batch.candidates)[batch.candidates >= 0]
         offers += np.bincount(offered, minlength=len(offers))
-    return sums.reshape(6, _PERIODS, arms), offers.reshape(_PERIODS, arms)
+    return sums.reshape(5, _PERIODS, arms), offers.reshape(_PERIODS, arms)
 
 
 def _change_in_rewards(sums: Floats) -> float:
     """The spread of mean rewards across periods, beyond noise, over the mean size of a reward."""
-    weight, reward, size, square, weight_square, paying = sums
+    weight, reward, size, square, weight_square = sums
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weight.sum(axis=0)
         mean = reward.sum(axis=0) / total
         rows = np.nan_to_num(weight**2 / weight_square)
         row_variance = square.sum(axis=0) / total - mean**2
         usable = rows * size.sum(axis=0) ** 2 / square.sum(axis=0) / total >= _FEWEST_PAYING_ROWS
-        usable &= (row_variance > 1e-12) & (paying.sum(axis=0) > 0)
+        usable &= row_variance > 1e-12
         precision = np.where(usable, rows / row_variance, 0)
         means = np.where(usable, reward / weight, 0)
         centre = np.nan_to_num((precision * means).sum(axis=0) / precision.sum(axis=0))

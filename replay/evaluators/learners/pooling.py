@@ -91,7 +91,7 @@ def _bounds(plan: Plan, sums: Arrays, window: int, uniform_errors: Floats) -> Me
 def _effective_rows(mass: Floats, rows: int) -> float:
     """Kish's count. The groups' scatter about an even share stands for that of the rows."""
     shares = mass.sum(axis=0) / max(mass.sum(), 1e-300)
-    shares = shares[: min(rows, len(shares))] if not shares[rows:].any() else shares
+    shares = shares if shares[rows:].any() else shares[:rows]
     return float(1 / (shares.var() * len(shares) + 1 / rows))
 
 

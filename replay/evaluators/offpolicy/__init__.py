@@ -77,7 +77,7 @@ def logging_estimate(log: Log, anytime: bool = False) -> Estimate:
     for batch in log.batches():
         sums.add(batch, np.ones(len(batch)), None, None)
     estimate = _estimate(log, sums, "snips", 0.0, sums.largest if anytime else None)
-    return replace(estimate, policy=LOGGING_POLICY, method="log", basis="log", note="")
+    return replace(estimate, policy=LOGGING_POLICY, method="log", note="")
 
 
 def _prepared(log: Log, seed: int, policy: Frozen) -> Frozen:
