@@ -279,3 +279,9 @@ def test_ids_that_look_like_decimals_stay_apart_through_a_query(tmp_path):
         propensity="uniform",
     )
     assert set(log.problem.arms) == {"1.1", "1.10"}
+
+
+def test_a_column_named_like_a_pattern_is_refused_by_name():
+    table = ads().rename({"age": "^a.*$"})
+    with pytest.raises(replay.InputError, match=r"'\^a\.\*\$' for a pattern\. Rename it"):
+        read(table, context=["^a.*$"])

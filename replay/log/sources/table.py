@@ -47,6 +47,8 @@ def find_column(name: str, columns: Sequence[str], source: str) -> str:
         raise InputError(f"{source}: {unknown('column', name, columns)}")
     if len(found) > 1:
         raise InputError(f"{source} has several columns named {listing(found)}. Rename one.")
+    if any(each.startswith("^") and each.endswith("$") for each in (name, found[0])):
+        raise InputError(f"{source}: polars takes the column '{name}' for a pattern. Rename it.")
     return found[0]
 
 
