@@ -14,6 +14,7 @@ from pathlib import Path
 if sys.platform != "win32":
     import fcntl
 
+GENERATOR = "mnl-replay"  # the mark inside each file of ours; no other file is ever replaced
 STAGING = ".replay-staging"
 COMMITTED = ".replay-committed"
 _OUTGOING = "outgoing"  # in COMMITTED: an empty file for each old file that is still to be removed

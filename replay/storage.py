@@ -20,9 +20,9 @@ from pydantic_core import to_json
 
 from replay import folder as folders
 from replay.errors import InputError
+from replay.folder import GENERATOR
 from replay.record import FORMAT, Record
 
-GENERATOR = "mnl-replay"
 RECORD = "result.json"
 REPORT = "report.html"
 TABLES = (

@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from replay import folder as folders
 from replay.errors import InputError
+from replay.folder import GENERATOR
 
 FORMAT = 1
-GENERATOR = "mnl-replay"
 INDEX, COEFFICIENTS = "model.json", "coefficients.parquet"
 
 Model = TypeVar("Model")

@@ -15,6 +15,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from replay import storage
+from replay.folder import GENERATOR
 from replay.report.charts import Chart, IntervalPlot
 from replay.report.numbers import is_finite, number
 from replay.report.tables import Table, as_table
@@ -61,7 +62,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["generator"] = storage.GENERATOR
+    templates.globals["generator"] = GENERATOR
     templates.filters["number"] = number
     templates.tests["finite"] = is_finite
     templates.tests["interval_plot"] = lambda chart: isinstance(chart, IntervalPlot)
