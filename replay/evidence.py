@@ -1,5 +1,6 @@
 """Runs each method on the policies that it applies to."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from replay.evaluators.forecast import SHORTEST_DEFAULT_HORIZON, forecast
 from replay.evaluators.health import log_health
 from replay.evaluators.learners.plan import Method, default_shuffles
 from replay.evaluators.learners.scoring import replay_learners
-from replay.evaluators.offpolicy import estimate_frozen
+from replay.evaluators.offpolicy import estimate_frozen, no_estimate
 from replay.evaluators.offpolicy.reward_model import cross_fitted
 from replay.evaluators.preparing import ready_and_refused
 from replay.evaluators.simulation import simulate_policies, unanswered
@@ -22,7 +23,6 @@ from replay.lineup import Lineup
 from replay.log.log import Log
 from replay.model.diagnostics import diagnose
 from replay.model.fitting import fit
-from replay.policies.contract import Frozen
 from replay.policies.learner import Schedule
 from replay.settings import Settings
 from replay.tasks import Runner
@@ -42,7 +42,12 @@ def gather_evidence(
 ) -> Evidence:
     in_time_order, drift = _order(log, settings)
     evidence = Evidence(in_time_order, [*log.checks, *log_health(log), *drift])
-    methods = _Methods(log, lineup, settings, runner, reward_model, evidence)
+    ready, refused = ready_and_refused(lineup.policies, lambda p: p.prepared(log, settings.seed))
+    if lineup.learners and "dr-ns" in lineup.methods and log.propensity_kind != "none":
+        with suppress(Unanswerable):  # each method that needs the model gives the reason
+            reward_model = cross_fitted(log, reward_model)
+    prepared = replace(lineup, policies=list(ready.values()))
+    methods = _Methods(log, prepared, refused, settings, runner, reward_model, evidence)
     methods.score_frozen()
     for method in ("replay", "dr-ns"):
         if method in lineup.methods:
@@ -67,7 +72,8 @@ def _order(log: Log, settings: Settings) -> tuple[bool, list[Check]]:
 @dataclass(frozen=True)
 class _Methods:
     log: Log
-    lineup: Lineup
+    lineup: Lineup  # prepared for the log
+    refused: dict[str, str]  # why each other policy is not
     settings: Settings
     runner: Runner
     reward_model: Any
@@ -88,6 +94,8 @@ class _Methods:
                 reward_model=self.reward_model,
                 anytime=self.settings.anytime,
             )
+        for name, reason in self.refused.items():
+            self.evidence.estimates += [no_estimate(name, method, reason) for method in methods]
 
     def replayed(self, method: Method, horizon: int | None) -> list[Estimate]:
         learners = self.lineup.learners
@@ -127,10 +135,9 @@ class _Methods:
         evidence.tables |= diagnosis.tables
         evidence.checks += diagnosis.checks
 
-        prepared, reasons = ready_and_refused(self.lineup.policies, lambda p: p.prepared(log, seed))
-        ready = list(prepared.values())
-        refused = [unanswered(name, reason) for name, reason in reasons.items()]
-        columns = {name for each in ready if isinstance(each, Frozen) for name in each.columns}
+        ready = self.lineup.policies
+        refused = [unanswered(name, reason) for name, reason in self.refused.items()]
+        columns = {name for each in self.lineup.frozen for name in each.columns}
         worlds = truth.worlds(seed, sorted(columns))
 
         def simulated(rounds: int) -> list[Estimate]:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from replay import evaluate
 from replay.errors import InputError
 from replay.evaluators.estimate import LOGGING_POLICY
 from replay.evaluators.offpolicy import METHODS, estimate_frozen, logging_estimate
@@ -177,5 +178,6 @@ def test_one_policy_without_an_answer_leaves_the_others_theirs():
     ],
 )
 def test_bad_requests_are_refused(policy, method, message):
+    log = log_of([1, 0], 1.0, 0.5, context=np.zeros((2, 1)))
     with pytest.raises(InputError, match=message):
-        score(log_of([1, 0], 1.0, 0.5, context=np.zeros((2, 1))), policy, method)
+        evaluate(log, [policy], [method])

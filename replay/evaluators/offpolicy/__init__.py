@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from replay.errors import InputError, Unanswerable, listing, unknown
+from replay.errors import Unanswerable
 from replay.evaluators.estimate import LOGGING_POLICY, Estimate
 from replay.evaluators.forced import require_support
 from replay.evaluators.offpolicy import estimators
@@ -45,7 +45,6 @@ def estimate_frozen(
     anytime: bool = False,
 ) -> list[Estimate]:
     """One estimate for each policy and method, in that order."""
-    _check_request(policies, methods)
     refusals = {m: _NO_PROPENSITIES for m in methods if log.propensity_kind == "none" and m != "dm"}
     modelled = [m for m in methods if m not in _MODEL_FREE and m not in refusals]
     ready, unready = ready_and_refused(policies, partial(_prepared, log, seed))
@@ -65,7 +64,7 @@ def estimate_frozen(
                 unready[name] = str(reason)
     return [
         found.get((policy.name, method))
-        or _no_estimate(policy.name, method, unready.get(policy.name) or refusals[method])
+        or no_estimate(policy.name, method, unready.get(policy.name) or refusals[method])
         for policy in policies
         for method in methods
     ]
@@ -86,19 +85,7 @@ def _prepared(log: Log, seed: int, policy: Frozen) -> Frozen:
     return prepared
 
 
-def _check_request(policies: Sequence[Frozen], methods: Sequence[str]) -> None:
-    for method in methods:
-        if method not in METHODS:
-            raise InputError(unknown("method for frozen policies", method, METHODS))
-    for policy in policies:
-        if not isinstance(policy, Frozen):
-            raise InputError(
-                f"Policy '{policy.name}' learns, and {listing(methods)} can score only policies "
-                f"that do not. Replay it, or freeze it as 'trained:policy={policy.name}'."
-            )
-
-
-def _no_estimate(policy: str, method: str, reason: str) -> Estimate:
+def no_estimate(policy: str, method: str, reason: str) -> Estimate:
     basis: Any = "model" if method == "dm" else "log"
     return Estimate(policy=policy, method=method, basis=basis, note=reason)
 
@@ -122,7 +109,7 @@ def _estimates(
         gap = unlogged_gap(log, progress.shown)
         facts |= {"arm_shares": progress.shown / progress.shown.sum(), "outcome_shares": None}
     return [
-        _no_estimate(name, method, progress.model_refusal)
+        no_estimate(name, method, progress.model_refusal)
         if progress.model_refusal and method not in _MODEL_FREE
         else replace(_estimate(log, sums, method, gap, heaviest if anytime else None), **facts)
         for method in methods
