@@ -6,7 +6,6 @@ from typing import Any, Literal
 from replay.assembly import estimate_tables, log_facts, policy_facts, score_table, versions
 from replay.errors import InputError
 from replay.evaluators.estimate import Estimate
-from replay.evaluators.forced import without_few_forced
 from replay.evaluators.offpolicy import logging_estimate
 from replay.evaluators.sensitivity import sensitivity_table
 from replay.evidence import Evidence, gather_evidence
@@ -66,21 +65,21 @@ def evaluate(
             "seed": seed,
         }
     )
+    log, lineup = line_up(log, policies, settings)
     runner = Runner(workers, progress, scheduler)
-    return evaluate_lineup(log, line_up(log, policies, settings), settings, runner, reward_model)
+    return evaluate_lineup(log, lineup, settings, runner, reward_model)
 
 
 def evaluate_lineup(
     log: Log, lineup: Lineup, settings: Settings, runner: Runner, reward_model: Any = None
 ) -> Result:
-    log, left_out = without_few_forced(log)
     evidence = gather_evidence(log, lineup, settings, runner, reward_model)
     names = [policy.name for policy in lineup.policies]
     estimates = sorted(evidence.estimates, key=lambda each: names.index(each.policy))
     headlines = [_headline([each for each in estimates if each.policy == name]) for name in names]
     logging = logging_estimate(log, settings.anytime)
     of_estimates = (check for each in estimates for check in each.checks)
-    checks = list(dict.fromkeys([*left_out, *lineup.checks, *evidence.checks, *of_estimates]))
+    checks = list(dict.fromkeys([*lineup.checks, *evidence.checks, *of_estimates]))
 
     facts = [policy_facts(policy) for policy in lineup.policies]
     contextual = [each.name for each in facts if each.sees_context and log.problem.context_names]

@@ -7,6 +7,7 @@ from replay.checks import Check
 from replay.errors import InputError, listing, unknown
 from replay.evaluators import offpolicy
 from replay.evaluators.estimate import LOGGING_POLICY
+from replay.evaluators.forced import without_few_forced
 from replay.evaluators.forecast import forecast
 from replay.evaluators.learners.plan import forecast_for
 from replay.log.log import Log
@@ -44,23 +45,31 @@ class Lineup:
         return [policy for policy in self.policies if isinstance(policy, Frozen)]
 
 
-def line_up(log: Log, given: Any, settings: Settings) -> Lineup:
+def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
+    """The rows that every policy is scored on, and what runs on them."""
+    log, checks = without_few_forced(log)
+    policies, more = startable(log, given, settings.horizon)
+    named = [method.strip().lower() for method in settings.methods or _default_methods(log)]
+    lineup = Lineup(policies, list(dict.fromkeys(named)), checks + more)
+    _refuse_mismatches(lineup)
+    return log, lineup
+
+
+def startable(log: Log, given: Any, horizon: int | None) -> tuple[list[Policy], list[Check]]:
+    """A default policy that cannot take this log is left out. One that was named is an error."""
     policies, checks = [], []
     for policy in as_policies(DEFAULT_POLICIES if given is None else given):
         if policy.name == LOGGING_POLICY:
             raise InputError(f"The name '{LOGGING_POLICY}' is the log's own. Choose another.")
         try:
             if isinstance(policy, Learner):
-                policy.start(log.problem, settings.horizon or max(forecast(log).horizon, 1))
+                policy.start(log.problem, horizon or max(forecast(log).horizon, 1))
             policies.append(policy)
         except InputError as error:
             if given is not None:
                 raise
             checks.append(Check("policy left out", "warn", str(error), "estimate", policy.name))
-    named = [method.strip().lower() for method in settings.methods or _default_methods(log)]
-    lineup = Lineup(policies, list(dict.fromkeys(named)), checks)
-    _refuse_mismatches(lineup)
-    return lineup
+    return policies, checks
 
 
 def _default_methods(log: Log) -> list[str]:

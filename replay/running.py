@@ -12,7 +12,6 @@ from replay.evaluation import evaluate_lineup
 from replay.evaluators.forecast import forecast
 from replay.lineup import Lineup, line_up
 from replay.log.log import Log
-from replay.policies.frozen.table import Table
 from replay.report.terminal import say, show
 from replay.result import Result
 from replay.study import Study
@@ -23,7 +22,7 @@ def run_study(
     study: Study, log: Log, out: Path, workers: int | None, scheduler: str | None = None
 ) -> Result:
     """Finished tasks are kept in `out` until the result is published."""
-    lineup = line_up(log, study.located_policies(), study)
+    log, lineup = line_up(log, study.located_policies(), study)
     say(forecast(log).describe(), "dim")
     checkpoints = Checkpoints(out, _identity(study, log, lineup))
     return evaluate_lineup(log, lineup, study, Runner(workers, True, scheduler, checkpoints))
@@ -47,8 +46,8 @@ def _identity(study: Study, log: Log, lineup: Lineup) -> str:
     """The settings, the software, the rows, and whatever else frozen policies read."""
     read = hashlib.sha256()
     for policy in lineup.frozen:
-        if isinstance(policy, Table) and Path(policy.path).is_file():
-            read.update(Path(policy.path).read_bytes())
+        for file in filter(Path.is_file, map(Path, policy.files)):
+            read.update(file.read_bytes())
         for batch in log.batches(policy.columns) if policy.columns else ():
             assert batch.table is not None
             read.update(batch.table.hash_rows().to_numpy().tobytes())

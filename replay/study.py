@@ -9,7 +9,8 @@ from replay.errors import InputError
 from replay.log.log import Log
 from replay.log.reading import read_log
 from replay.log.settings import LogSettings
-from replay.policies.frozen.table import Table
+from replay.policies.contract import Frozen
+from replay.policies.registry import family_of
 from replay.policies.specs import as_policy
 from replay.settings import Names, Settings
 
@@ -38,12 +39,12 @@ class Study(Settings):
         return self.model_copy(update={"log": log})
 
     def located_policies(self) -> list[Any] | None:
-        """The specs, with each `table` built so that it finds its file and keeps its name."""
+        """The specs, with each frozen one built so that it finds its files and keeps its name."""
 
         def located(spec: str) -> Any:
-            policy = as_policy(spec) if spec.strip().lower().startswith("table:") else spec
-            if isinstance(policy, Table):
-                policy.path = str(self.policy_folder / policy.path)
+            policy = as_policy(spec) if family_of(spec) == "frozen" else spec
+            if isinstance(policy, Frozen):
+                policy.files = tuple(str(self.policy_folder / file) for file in policy.files)
             return policy
 
         return self.policies and [located(spec) for spec in self.policies]

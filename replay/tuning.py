@@ -14,7 +14,7 @@ from replay.evaluation import evaluate
 from replay.evaluators.estimate import Estimate
 from replay.evaluators.forecast import forecast
 from replay.evaluators.simulation import simulate_policies
-from replay.lineup import DEFAULT_POLICIES
+from replay.lineup import startable
 from replay.log.log import Log
 from replay.log.splitting import Arc
 from replay.model.fitting import fit
@@ -104,16 +104,8 @@ def tune(
 
 def _listed(policies: Any, log: Log) -> Sequence[Any]:
     if policies is None:
-        return [spec for spec in DEFAULT_POLICIES if _takes(as_policy(spec), log)]
+        return [policy.name for policy in startable(log, None, 1)[0]]
     return policies if isinstance(policies, list | tuple) else [policies]
-
-
-def _takes(policy: Policy, log: Log) -> bool:
-    with suppress(InputError):
-        if isinstance(policy, Learner):
-            policy.start(log.problem, 1)
-        return True
-    return False
 
 
 def _search(given: Any) -> _Search:

@@ -68,6 +68,7 @@ class Frozen(ABC):
     name: str  # the spec as given
     sees_context = True
     columns: tuple[str, ...] = ()  # source columns that it reads from `Batch.table`
+    files: tuple[str, ...] = ()  # that it reads; a study resolves them against its own folder
 
     def prepared(self, log: Log, seed: int) -> "Frozen":
         """This policy, ready for the log. Raises InputError or Unanswerable."""

@@ -129,6 +129,13 @@ def test_a_few_forced_rows_are_left_out_for_everyone():
     assert any("1,600 of 40,000 rows" in check.message for check in result.record.checks)
 
 
+def test_the_forecast_is_for_the_rows_that_are_scored(tmp_path, command):
+    with_house_ads(0.04).write_parquet(tmp_path / "log.parquet")
+    roles = "--action", "arm", "--outcome", "click", "--propensity", "p"
+    flags = *roles, "--policy", "uniform", "--out", tmp_path / "out"
+    assert "19,200 of 38,400 rows" in command("run", tmp_path / "log.parquet", *flags)[1]
+
+
 def test_many_forced_rows_leave_a_score_only_for_a_policy_that_follows_them():
     result = replay.evaluate(read(with_house_ads(0.1)), [*ARMS[:2], "thompson"], ["replay"])
     assert result.scores["value"].to_list() == [pytest.approx(0.45, abs=0.015), None, None]

@@ -24,7 +24,11 @@ class Table(Frozen):
     sees_context = False
 
     def __init__(self, *, path: str) -> None:
-        self.path = path
+        self.files = (path,)
+
+    @property
+    def path(self) -> str:
+        return self.files[0]
 
     def prepared(self, log: Log, seed: int) -> Frozen:
         frame = self._read(log)
