@@ -124,11 +124,13 @@ class Bayes(Gaussian):
         scores, left = [], self.horizon - len(self.rounds) - 1
         for block, x in zip(blocks, xs, strict=True):
             logits, spread = self.at(block, x)
+            logits = logits / (1 + np.diag(spread) / (2 * np.maximum(abs(logits), 2.5)))
             p = chances(logits)
             gradient = curvature(logits) @ (self.revenue[1:] - self.revenue[0])
             doubt = gradient @ (np.diag(np.diag(spread)) if p[0] >= 0.6 else spread) @ gradient
             noise = p @ (self.revenue - p @ self.revenue) ** 2
-            scores.append(p @ self.revenue + np.sqrt(doubt * np.log1p(0.3 * left * doubt / noise)))
+            bonus = np.sqrt(2 * doubt * np.log1p(0.03 * left * doubt / noise))
+            scores.append(p @ self.revenue + bonus)
         return scores
 
     def update(self, block, x, outcome, reward):
@@ -185,4 +187,4 @@ class Bayes(Gaussian):
             for kind in (0, 1):
                 counts = 3 * prior.first_shares[kind] + posterior[prior.kind == kind].sum(axis=0)
                 prior.shares[kind] = counts / counts.sum()
-        self.variance = np.maximum(prior.unit * (posterior @ LEVELS), prior.least_variance)
+        self.variance = prior.unit * (posterior @ LEVELS)

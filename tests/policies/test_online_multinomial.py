@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
+from scipy.stats import norm
 
 from replay.errors import InputError
 from replay.log.features import per_arm_features
 from replay.policies.learner import Run
 from replay.policies.loop import Rounds
+from replay.policies.multinomial.mnl_bayes import moderated
 from replay.policies.parts import hierarchy
 from replay.policies.parts.eigenvalue import largest_eigenvalue
 from replay.policies.parts.laplace import LOGITS, observe, prior_belief
@@ -69,6 +71,13 @@ def test_bayes_matches_its_twin_while_it_stores_rounds_and_after(shared, revenue
     model = assert_same_choices("mnl-bayes", twin, world).state.state.model
     assert model.belief.mean == pytest.approx(twin.mean, abs=1e-6)
     assert model.prior.variance == pytest.approx(twin.variance, rel=1e-5)
+
+
+@pytest.mark.parametrize("logit", [-7, -4, -2.5, -1, 0, 0.5, 3])
+@pytest.mark.parametrize("variance", [0.05, 0.5, 1.5])
+def test_a_moderated_logit_gives_the_mean_probability_that_integration_finds(logit, variance):
+    mean = norm(logit, variance**0.5).expect(expit)
+    assert expit(moderated(logit, variance)) == pytest.approx(mean, rel=0.08)
 
 
 @pytest.mark.parametrize("variance", [0.01, 1, 400])

@@ -1,9 +1,9 @@
 """Optimism that knows the horizon, on a posterior whose prior is learned and shared among arms.
 
-Play the arm with the highest  revenue + exploration sqrt(doubt ln(1 + REACH left doubt / noise)).
-`doubt` is the posterior variance of the arm's expected revenue and `noise` the variance of one
-round's revenue. So noise / doubt is how many rounds the estimate is worth, and an arm loses its
-bonus as that outgrows the rounds `left`, in which more knowledge could still be of use.
+Play the arm with the highest  revenue + exploration sqrt(2 doubt ln(1 + REACH left doubt / noise)).
+`revenue` and `doubt` are the posterior mean and variance of the arm's expected revenue, and `noise`
+is the variance of one round's revenue. So noise / doubt is how many rounds the estimate is worth,
+and an arm loses its bonus as that outgrows the rounds `left`, in which knowing more could pay.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,8 @@ from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
 from replay.simd import dot
 
-REACH = 0.3
+REACH = 0.03
+BEND = 2.5  # the logistic curve is about exponential beyond this logit, and flatter within
 # Logits are correlated through outcome 0. Where it is this common, the bonus leaves that out.
 NEARLY_INDEPENDENT = 0.6
 
@@ -34,6 +35,7 @@ class State(NamedTuple):
     horizon: int
     exploration: float
     scratch_p: Floats
+    scratch_variances: Floats
     scratch_products: Floats
 
 
@@ -47,34 +49,50 @@ class Outlook(NamedTuple):
     exploration: float
     shared: bool  # so that each arm has an x of its own
     scratch_p: Floats
+    scratch_variances: Floats
     scratch_products: Floats
 
 
 def start(problem: Problem, horizon: int, *, exploration: NonNegative = 1.0) -> State:
     model, revenue = empty_hierarchy(problem, horizon), problem.revenue.astype(float)
     forms = packed_forms(model.prior.variance, problem.features.blocks, problem.features.dimension)
-    scratch = np.zeros(len(revenue) - 1), np.zeros(forms.shape[2])
+    scratch = *np.zeros((2, len(revenue) - 1)), np.zeros(forms.shape[2])
     return State(model, forms, revenue, horizon, exploration, *scratch)
+
+
+@inline_kernel
+def moderated(logit: float, variance: float) -> float:
+    """About the logit of the mean probability, for a logit that is Gaussian.
+
+    A rare outcome's mean chance is exp(variance / 2) times its chance at the mean logit. Leaving
+    that out would write off an arm after an unlucky start.
+    """
+    size = max(abs(logit), BEND)
+    return logit * size / (size + variance / 2)
 
 
 @inline_kernel
 def hopeful_revenue(outlook: Outlook, block: int, x: Floats, rng: Generator) -> float:
     gradient, revenue, products = outlook.scratch_p, outlook.revenue, outlook.scratch_products
+    forms, variances = outlook.forms[block], outlook.scratch_variances
     if outlook.shared:
         fill_products(x, products)
     fill_logits(outlook.mean[block], x, gradient)
+    for k in range(len(gradient)):
+        variances[k] = dot(products, forms[pair(k, k)])
+        gradient[k] = moderated(gradient[k], variances[k])
     independent = softmax(gradient, gradient) >= NEARLY_INDEPENDENT
     expected = fill_revenue_gradient(revenue, gradient, gradient)
     doubt, noise = 0.0, 0.0
     for k in range(len(gradient)):
         noise += gradient[k] * (revenue[k + 1] - revenue[0])
-        for j in range(k if independent else 0, k + 1):
-            weight = gradient[k] * gradient[j] * (1 if j == k else 2)
-            doubt += weight * dot(products, outlook.forms[block, pair(k, j)])
+        doubt += gradient[k] * gradient[k] * variances[k]
+        for j in range(0 if independent else k):
+            doubt += 2 * gradient[k] * gradient[j] * dot(products, forms[pair(k, j)])
     if doubt <= 0 or noise <= 0:
         return expected
     worth = np.log(1 + outlook.reach * doubt / noise)
-    return expected + outlook.exploration * np.sqrt(doubt * worth)
+    return expected + outlook.exploration * np.sqrt(2 * doubt * worth)
 
 
 @inline_kernel
@@ -90,6 +108,7 @@ def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
         state.exploration,
         offer.features.shared,
         state.scratch_p,
+        state.scratch_variances,
         state.scratch_products,
     )
     return highest(hopeful_revenue, outlook, offer, rng)

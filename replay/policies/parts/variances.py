@@ -27,15 +27,12 @@ MEDIANS_AMONG_ARMS = (0.25, 0.8)
 COMMON_VARIANCES = (16.0, 0.2)
 MEDIANS_OF_SHARED_WEIGHTS = (9.0, 2.0)
 NO_COMMON_PART = (1e-12, 1e-12)  # one block has nothing to share with
-# A few arms that are alike say little about the next, so a share of the first guess always stays.
-UNUSUAL_ARMS, MOST_KEPT = 3, 0.6
 
 
 class Prior(NamedTuple):
     common: Floats
     variance: Floats
     last_variance: Floats  # before it was last learned
-    least_variance: Floats
     common_variance: Floats
     unit: Floats
     kind: Integers
@@ -59,12 +56,10 @@ def first_prior(features: FeatureMap, outcomes: int) -> Prior:
     shares = np.exp(-0.5 * (np.log(LEVELS / medians[:, None]) / FIRST_GUESS_LOG_SD) ** 2)
     shares /= shares.sum(axis=1, keepdims=True)
     variance = unit * (shares @ LEVELS)[kind]
-    kept = 0.0 if features.shared else min(MOST_KEPT, UNUSUAL_ARMS / features.blocks)
     return Prior(
         np.zeros(len(unit)),
         variance,
         variance.copy(),
-        variance * kept,
         unit * common[kind],
         unit,
         kind,
@@ -116,7 +111,7 @@ def learn_variances(prior: Prior, mean: Floats, covariance: Floats) -> None:
                     chance = shares[kind, level] * likelihood[j, level] / evidence
                     counts[level] += chance
                     expected += chance * LEVELS[level]
-                prior.variance[j] = max(prior.unit[j] * expected, prior.least_variance[j])
+                prior.variance[j] = prior.unit[j] * expected
                 total += 1
             for level in range(levels):
                 shares[kind, level] = counts[level] / total
