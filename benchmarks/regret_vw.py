@@ -1,6 +1,6 @@
 """Regret of mnl-bayes against Vowpal Wabbit's explorers, online in three generated worlds.
 
-    python -m benchmarks.regret_vw [--horizon 10000] [--runs 4] [--search-runs 2]
+    python -m benchmarks.regret_vw [--horizon 10000] [--runs 20] [--search-runs 2]
 
 In each world, each explorer's main setting is searched, and then its learning rate. The best
 setting is measured on fresh runs, which mnl-bayes meets too, with its defaults.
@@ -23,7 +23,7 @@ EXPLORERS = {
 }
 LEARNING_RATES = (0.02, 0.1, 0.5)
 SEARCH_SEED, FRESH_SEED = 0, 1
-OUR_RUNS = 40  # they are cheap, and a few unlucky ones carry much of the mean
+OUR_RUNS = 100  # they are cheap, and a few unlucky ones carry much of the mean
 
 
 def worlds():
@@ -62,8 +62,14 @@ class Vowpal:
 
 
 def regret(world, policy, horizon, runs, seed):
+    """The mean, and the ends of its 95% interval."""
     result = replay.simulate(world, [policy], horizon, runs, seed, workers=1)
-    return result.scores["regret"].item()
+    return result.scores.select("regret", "regret_low", "regret_high").row(0)
+
+
+def show(name, interval, remark=""):
+    mean, low, high = interval
+    print(f"  {name:15} {mean:7,.0f} ({low:,.0f} to {high:,.0f})  {remark}", flush=True)
 
 
 def searched(world, settings, horizon, runs):
@@ -72,7 +78,7 @@ def searched(world, settings, horizon, runs):
 
     def cost(options):
         if options not in tried:
-            tried[options] = regret(world, Vowpal(options), horizon, runs, SEARCH_SEED)
+            tried[options] = regret(world, Vowpal(options), horizon, runs, SEARCH_SEED)[0]
         return tried[options]
 
     setting = min(settings, key=lambda each: cost(f"{each} -l {LEARNING_RATES[1]}"))
@@ -82,20 +88,20 @@ def searched(world, settings, horizon, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--horizon", type=int, default=10_000)
-    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--search-runs", type=int, default=2)
     given = parser.parse_args()
     fresh = given.horizon, given.runs, FRESH_SEED
     for title, world in worlds().items():
         print(f"{title}: mean regret over {given.horizon:,} rounds")
-        print(f"  {'uniform':15} {regret(world, 'uniform', *fresh):7.1f}")
+        show("uniform", regret(world, "uniform", *fresh))
         theirs = []
         for name, settings in EXPLORERS.items():
             options = searched(world, settings, given.horizon, given.search_runs)
             theirs.append(regret(world, Vowpal(options), *fresh))
-            print(f"  {name:15} {theirs[-1]:7.1f}  {options}", flush=True)
+            show(name, theirs[-1], options)
         ours = regret(world, "mnl-bayes", given.horizon, OUR_RUNS, FRESH_SEED)
-        print(f"  {'mnl-bayes':15} {ours:7.1f}  {ours / min(theirs):.2f} of the best", flush=True)
+        show("mnl-bayes", ours, f"{ours[0] / min(theirs)[0]:.2f} of the best")
 
 
 if __name__ == "__main__":
