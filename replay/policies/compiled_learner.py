@@ -94,6 +94,7 @@ def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callab
             _teach,
             (borrowed(seat), choose, update),
             borrowed(rng),
+            range(len(rounds.known)),
             borrowed(rounds),
             borrowed(backlog),
             borrowed(played),

@@ -1,6 +1,6 @@
 """The one loop that runs every learner, in replay and in simulation, compiled or not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ def play(
     teach: Callable[..., None],
     learner: Any,
     rng: np.random.Generator,
+    places: Iterable[int],
     rounds: Rounds,
     backlog: Backlog,
     played: Played,
@@ -60,6 +61,7 @@ def play(
 ) -> tuple[int, int]:
     """Play until the rounds run out or `horizon` are kept. Returns how many were read and kept.
 
+    `places` are the rounds' indices, in order. It may skip those that it knows will not be kept.
     With `same_offer` every round looks alike to the learner, so a choice stands until it is kept.
     """
     counts, ring = backlog.counts, len(backlog.arm)
@@ -68,7 +70,7 @@ def play(
     slot, probability = NO_SLOT, np.nan
     if wanted <= 0:
         return 0, 0
-    for i in range(len(knowns)):
+    for i in places:
         known = knowns[i]
         if slot == NO_SLOT or not same_offer:
             asked = NO_SLOT if complete or same_offer or known < 0 else known

@@ -1,15 +1,19 @@
 """Runs a user's plain Python class in the loop."""
 
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from itertools import count, repeat
 from math import nan
 from typing import Any
 
 import numpy as np
 
+from replay.arrays import Floats, Integers
 from replay.errors import InputError, listing
 from replay.log.problem import Problem
+from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run
-from replay.policies.loop import Backlog, Played, Rounds, play
+from replay.policies.loop import EVERY_SLOT, Backlog, Played, Rounds, play
 
 
 class PythonLearner(Learner):
@@ -42,33 +46,38 @@ class PythonLearner(Learner):
     ) -> tuple[int, int]:
         policy, every_arm, outcomes = run.state, run.problem.arms, run.problem.outcomes
         contexts = rounds.context.astype(np.float64)  # a copy, so the policy cannot alter the log
-        candidates = rounds.candidates.tolist() if rounds.candidates.shape[1] else None
-        every_slot = {} if candidates else {arm: slot for slot, arm in enumerate(every_arm)}
-        choose, probability = policy.choose, getattr(policy, "probability", None)
-
-        latest = 0
+        latest, answer = 0, (NO_SLOT, nan)
 
         def fault(what: str) -> InputError:
             return InputError(f"{run.place(rounds, latest)}: {what}.")
 
-        def ask(_: Any, __: Rounds, i: int, ___: int, rng: Any) -> tuple[int, float]:
-            nonlocal latest
-            latest, arms, slots = i, every_arm, every_slot
-            if candidates:
-                arms = tuple(every_arm[arm] for arm in candidates[i] if arm >= 0)
-                slots = {arm: slot for slot, arm in enumerate(arms)}
-            arm = choose(contexts[i], arms, rng)
-            try:
-                slot = slots[arm]
-            except (KeyError, TypeError):
-                known = listing(arms, 5)
-                raise fault(f"choose returned {arm!r}, not one of its `arms`, {known}") from None
-            if probability is None:
-                return slot, nan
-            chance = probability(contexts[i], arms, arm)
+        def chance_of(context: Floats, arms: tuple[str, ...], arm: str) -> float:
+            if not hasattr(policy, "probability"):
+                return nan
+            chance = policy.probability(context, arms, arm)
             if chance is None or not 0 < chance <= 1 + 1e-9:
                 raise fault(f"probability returned {chance!r} for the arm that was chosen")
-            return slot, chance
+            return chance
+
+        def answered() -> Iterator[int]:
+            """Most logged rows are rejected, and passing each through the loop would show."""
+            nonlocal latest, answer
+            choose, rng = policy.choose, run.rng
+            asked = repeat(EVERY_SLOT) if complete else rounds.known.data
+            rows = zip(count(), contexts, _offers(every_arm, rounds.candidates), asked)
+            for latest, context, (arms, slots), known in rows:
+                arm = choose(context, arms, rng)
+                try:
+                    slot = slots[arm]
+                except (KeyError, TypeError):
+                    wrong = f"choose returned {arm!r}, not one of its `arms`, {listing(arms, 5)}"
+                    raise fault(wrong) from None
+                if slot == known or known == EVERY_SLOT:
+                    answer = slot, chance_of(context, arms, arm)
+                    yield latest
+
+        def ask(*_: Any) -> tuple[int, float]:
+            return answer
 
         def teach(_: Any, backlog: Backlog, place: int) -> None:
             policy.update(
@@ -80,11 +89,27 @@ class PythonLearner(Learner):
 
         tables = map(_quick_to_index, (rounds, run.backlog, played))
         try:
-            return play.py_func(ask, teach, None, run.rng, *tables, run.horizon, complete, False)
+            return play.py_func(
+                ask, teach, None, run.rng, answered(), *tables, run.horizon, complete, False
+            )
         except Exception as error:
             if not isinstance(error, InputError):  # the user's own bug, which needs its traceback
                 error.add_note(f"{run.place(rounds, latest)}.")
             raise
+
+
+def _offers(
+    every_arm: tuple[str, ...], candidates: Integers
+) -> Iterator[tuple[tuple[str, ...], dict[str, int]]]:
+    """Each round's eligible arms, and the slot of each."""
+
+    def offer(indices: Iterable[int]) -> tuple[tuple[str, ...], dict[str, int]]:
+        arms = tuple(every_arm[index] for index in indices if index >= 0)
+        return arms, {arm: slot for slot, arm in enumerate(arms)}
+
+    if candidates.shape[1]:
+        return map(offer, candidates.tolist())
+    return repeat(offer(range(len(every_arm))))
 
 
 def _quick_to_index(fields: Any) -> Any:

@@ -61,7 +61,9 @@ def test_compiled_choices_are_the_twins(spec, twin, settings, shared):
 def test_interpreted_choices_are_the_twins(spec, twin, settings, shared, monkeypatch):
     def loop_for(choose, update):
         ask, teach = compiled_learner._ask.py_func, compiled_learner._teach.py_func
-        return lambda seat, *rest: play.py_func(ask, teach, (seat, choose, update), *rest)
+        return lambda seat, rng, rounds, *rest: play.py_func(
+            ask, teach, (seat, choose, update), rng, range(len(rounds.known)), rounds, *rest
+        )
 
     monkeypatch.setattr(compiled_learner, "_loop_for", loop_for)
     compare(spec, twin, settings, shared)
