@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from replay.arrays import Integers
 from replay.log.batch import Batch
 from replay.log.problem import Problem
+from replay.policies.contract import NO_SLOT
 from replay.policies.loop import Backlog, Played, Rounds
 
 
@@ -73,13 +75,16 @@ class Run:
         """Where the run is, to begin an error message."""
         return f"Policy '{self.learner.name}', run {self.number}, row {rounds.row[i] + 1}"
 
-    def play(self, rounds: Rounds, complete: bool = False) -> Played:
+    def play(
+        self, rounds: Rounds, complete: bool = False, asked: Integers | int = NO_SLOT
+    ) -> Played:
         """Go on with more rounds. `slot` and `probability` end where the horizon was reached.
 
-        `complete` works out the choice in every round, also in those that are not kept.
+        `complete` works out the choice in every round, also in those that are not kept. Where
+        a slot is `asked` about, any other choice may come back as NO_SLOT, which is far quicker.
         """
         size = len(rounds.known)
-        played = Played(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size))
+        played = Played(np.empty(size, np.int64), np.full(size, asked, np.int32), np.empty(size))
         same_offer = not (complete or self.learner.sees_context or rounds.candidates.shape[1])
         read, kept = self.learner.play(self, rounds, played, complete, same_offer)
         return Played(played.kept[:kept], played.slot[:read], played.probability[:read])

@@ -63,6 +63,7 @@ def play(
 
     `places` are the rounds' indices, in order. It may skip those that it knows will not be kept.
     With `same_offer` every round looks alike to the learner, so a choice stands until it is kept.
+    With `complete`, `played.slot` comes in holding the slot to ask about in each round, or NO_SLOT.
     """
     counts, ring = backlog.counts, len(backlog.arm)
     knowns, slots, probabilities = rounds.known, played.slot, played.probability
@@ -73,7 +74,7 @@ def play(
     for i in places:
         known = knowns[i]
         if slot == NO_SLOT or not same_offer:
-            asked = NO_SLOT if complete or same_offer or known < 0 else known
+            asked = slots[i] if complete else NO_SLOT if same_offer or known < 0 else known
             slot, probability = ask(learner, rounds, i, asked, rng)
         if known != EVERY_SLOT and (slot != known or known == NO_SLOT):
             if complete:

@@ -6,6 +6,7 @@ import pytest
 
 import replay
 from replay.evaluators.forecast import Forecast, forecast
+from replay.evaluators.learners import terms
 from replay.evaluators.learners.plan import Plan
 from replay.evaluators.learners.scoring import replay_learners
 from replay.evaluators.learners.shuffle import play_shuffle
@@ -157,6 +158,29 @@ def test_dr_ns_is_unbiased_where_no_row_passes_its_threshold():
     found = score(replay.evaluate(log, ["thompson"], ["dr-ns"], shuffles=4), "thompson", "dr-ns")
     online = replay.simulate(world, ["thompson"], horizon=found["horizon"]).scores["value"][0]
     assert found["value"] == pytest.approx(online, abs=0.018)  # four standard errors
+
+
+def test_dr_ns_among_many_arms_agrees_with_asking_about_every_row(monkeypatch):
+    class Skewed:
+        """Far off for the best arms, so a wrong weight on the sampled rows would show."""
+
+        def expected_revenue(self, batch):
+            return 1.5 * batch.offered(40) / 40
+
+    log = read(even_table(np.linspace(0.05, 0.6, 40), 60_000))
+
+    def estimate():
+        (found,) = replay_learners(
+            log, as_policies("thompson"), "dr-ns", reward_model=Skewed(), runner=SERIAL
+        )
+        return found
+
+    sampled = estimate()
+    monkeypatch.setattr(terms, "_SCORES_PER_ROW", 40)
+    whole = estimate()
+    assert sampled.value != whole.value
+    assert sampled.value == pytest.approx(whole.value, abs=0.03)  # four standard errors
+    assert sampled.variance < 1.5 * whole.variance
 
 
 def test_a_learner_that_leaves_the_logged_support_gets_no_score():

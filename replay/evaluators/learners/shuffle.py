@@ -20,7 +20,7 @@ from replay.evaluators.learners.tally import (
     curve_ends,
     empty_tally,
 )
-from replay.evaluators.learners.terms import DoublyRobust, Replayed
+from replay.evaluators.learners.terms import DoublyRobust, Replayed, model_sample
 from replay.log.batch import Batch
 from replay.policies.learner import Learner, Run
 from replay.tasks import generator
@@ -37,13 +37,18 @@ def play_shuffle(plan: Plan, shuffle: int) -> Arrays:
         context = plan.method == "dr-ns" or any(each.sees_context for each in plan.learners)
         runs, hands = plan.runs, deal_shuffled(plan.log, plan.runs, rng, context)
 
+    arms = len(plan.log.problem.arms)
     tracks = [_Track(plan, learner, shuffle, runs) for learner in plan.learners]
     for hand in hands:
         # Coins are drawn for unused rows too, so that no learner's rows depend on the others'.
         accepted = _accepted(hand.batch, plan.threshold, coins)
+        sample = model_sample(hand.batch, arms, coins) if plan.method == "dr-ns" else None
         if waiting := [track for track in tracks if not track.finished[hand.run]]:
-            scoring = Replayed if plan.method == "replay" else DoublyRobust
-            rows = scoring(plan, hand.batch, accepted)
+            rows = (
+                Replayed(hand.batch, accepted)
+                if sample is None
+                else DoublyRobust(plan, hand.batch, accepted, sample)
+            )
             for track in waiting:
                 track.play(hand, rows)
     sums = [track.sums() for track in tracks]

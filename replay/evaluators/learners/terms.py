@@ -7,18 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from replay.arrays import Flags, Integers
+from replay.arrays import Flags, Floats, Integers
 from replay.evaluators.learners.plan import Plan
 from replay.evaluators.learners.tally import Scored
 from replay.log.batch import Batch
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Run, logged_rounds
 
+_SCORES_PER_ROW = 8  # on average, for the model's term of DR-ns
+
 
 class Replayed:
     """The rewards of the kept rows."""
 
-    def __init__(self, plan: Plan, batch: Batch, accepted: Flags | None) -> None:
+    def __init__(self, batch: Batch, accepted: Flags | None) -> None:
         self.offered = len(batch)
         self.places = None if accepted is None else np.flatnonzero(accepted)
         self.batch = batch if self.places is None else batch.take(self.places)
@@ -34,23 +36,40 @@ class Replayed:
 
 
 class DoublyRobust:
-    """Every row scores the learner as it stands, whether or not it is kept (Dudik et al. 2012)."""
+    """Every row scores the learner as it stands, whether or not it is kept (Dudik et al. 2012).
 
-    def __init__(self, plan: Plan, batch: Batch, accepted: Flags | None) -> None:
-        self.batch, self.model = batch, plan.reward_model
+    The model's term needs the learner's whole choice, which costs a score for each arm. It varies
+    little beside the importance term, so among many arms it is taken on a sample of the rows.
+    """
+
+    def __init__(self, plan: Plan, batch: Batch, accepted: Flags | None, sample: Floats) -> None:
+        self.batch, self.model, self.sample = batch, plan.reward_model, sample
         known = batch.slot if accepted is None else np.where(accepted, batch.slot, NO_SLOT)
         self.rounds = logged_rounds(batch)._replace(known=known.astype(np.int32))
+        self.asked = np.where(sample, NO_SLOT, batch.slot)
 
     def play(self, run: Run) -> tuple[Scored, Integers, int]:
         before = run.kept
-        played = run.play(self.rounds, complete=True)
+        played = run.play(self.rounds, complete=True, asked=self.asked)
         read = np.arange(len(played.slot))
-        batch = self.batch.take(slice(len(read)))
-        chosen = batch.offered(len(run.problem.arms))[read, played.slot]
-        # Offered the chosen arm alone, the model does not work out a thousand others.
-        guess = self.model.expected_revenue(replace(batch, candidates=chosen[:, None]))[:, 0]
+        batch, sample = self.batch.take(slice(len(read))), self.sample[: len(read)]
         importance = (played.slot == batch.slot) / batch.propensity
-        score = guess + importance * (batch.reward - guess)
+        guess, needed = np.zeros(len(read)), np.flatnonzero(sample + importance)
+        if len(needed):
+            chosen = batch.offered(len(run.problem.arms))[needed, played.slot[needed]]
+            # Offered the chosen arm alone, the model does not work out a thousand others.
+            alone = replace(batch.take(needed), candidates=chosen[:, None])
+            guess[needed] = self.model.expected_revenue(alone)[:, 0]
+        typical = self.batch.reward.mean()  # any is unbiased, and a close one adds least noise
+        score = typical + sample * (guess - typical) + importance * (batch.reward - guess)
         rounds, mass = before + np.searchsorted(played.kept, read), importance * batch.weight
         scored = Scored(batch.row, rounds, score, batch.weight, mass, batch.arm, batch.outcome)
         return scored, read, len(read)
+
+
+def model_sample(batch: Batch, arms: int, coins: np.random.Generator) -> Floats:
+    """Each row's weight in the model's term. It has mean 1, and is 0 outside the sample."""
+    weight = (batch.candidates.shape[1] or arms) / _SCORES_PER_ROW
+    if weight <= 1:
+        return np.ones(len(batch))
+    return weight * (coins.random(len(batch)) * weight < 1)
