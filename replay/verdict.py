@@ -9,6 +9,7 @@ from replay.evaluators.differences import Comparison
 from replay.evaluators.estimate import Estimate, Interval
 from replay.log.log import Log
 from replay.record import Bounded, Verdict
+from replay.report.numbers import number
 
 _WORTHWHILE_LIFT = 0.1  # of the logging policy's revenue: what a log should be able to show
 _MOST_NAMES = 4
@@ -108,7 +109,7 @@ def _without_evidence(headlines: Sequence[Estimate]) -> Verdict:
     best = max(guessed, key=_value)
     text = (
         "No winner can be named, as every score here rests on a model or is biased. "
-        f"On those scores '{best.policy}' leads, with {_value(best):.3g} per row."
+        f"On those scores '{best.policy}' leads, with {number(best.value)} per row."
     )
     return Verdict(kind="model-only", text=text, leaders=[best.policy])
 
@@ -122,18 +123,18 @@ def _names(names: Sequence[str]) -> str:
 def _earnings(comparison: Comparison, policy: Estimate, logging: Estimate) -> str:
     when = f"Over its first {policy.horizon:,} rounds " if policy.horizon else ""
     return (
-        f"{when}'{policy.policy}' earns {_value(policy):.3g} per row, "
+        f"{when}'{policy.policy}' earns {number(policy.value)} per row, "
         f"{_gap(comparison, policy, logging, 'the logging policy')}."
     )
 
 
 def _gap(comparison: Comparison, first: Estimate, second: Estimate, other: str) -> str:
     lift = comparison.relative_lift(first, second)
-    gap, style = (lift, ".1%") if lift else (comparison.difference(first, second), ".3g")
-    return (
-        f"{abs(gap.value):{style}} {'less' if gap.value < 0 else 'more'} than {other} "
-        f"(95% interval {gap.low:+{style}} to {gap.high:+{style}})"
-    )
+    gap = lift or comparison.difference(first, second)
+    size = f"{abs(gap.value):.1%}" if lift else number(abs(gap.value))
+    low, high = (f"{end:+.1%}" if lift else number(end, signed=True) for end in (gap.low, gap.high))
+    direction = "less" if gap.value < 0 else "more"
+    return f"{size} {direction} than {other} (95% interval {low} to {high})"
 
 
 def _rows_to_show(gap: float, interval: Interval, z: float, rows: int) -> int | None:

@@ -25,6 +25,12 @@ def test_a_clear_leader_wins_with_its_lift():
     assert f"{verdict.relative_lift.value:.1%} more" in verdict.text
 
 
+def test_the_verdict_writes_a_large_revenue_out():
+    table = even_table([0.1, 0.5], 3000)
+    result = replay.evaluate(read(table, revenue={"true": 5000}), ARMS[:2], ["replay"])
+    assert f"earns {result.scores['value'][1]:,.0f} per row" in result.record.verdict.text
+
+
 def test_two_leaders_are_a_tie():
     result, verdict = verdict_of([0.2, 0.2, 0.1], 30_000)
     assert (result.winner, verdict.kind, sorted(verdict.leaders)) == (None, "tie", ARMS[:2])
