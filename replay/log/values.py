@@ -41,6 +41,7 @@ def _id(column: pl.Series) -> pl.Expr:
     elif kind == pl.Duration:
         value = value.dt.to_string()
     text = value.cast(pl.String).str.strip_chars("\0").str.strip_chars().str.normalize("NFC")
+    text = text.str.replace_all(r"\p{Zs}", " ")  # a no-break space would make a second arm
     return pl.when(text != "").then(text)
 
 

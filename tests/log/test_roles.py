@@ -256,3 +256,9 @@ def test_a_wrong_role_is_refused_in_the_first_batches(monkeypatch):
 )
 def test_bad_settings(changes, expected):
     assert expected in refusal(ads(), **changes)
+
+
+def test_a_no_break_space_in_an_id_is_a_space():
+    frame = ads().with_columns(ad="spring " + pl.col("ad"))
+    pasted = frame.with_columns(frame["ad"].scatter(3, frame["ad"][3].replace(" ", "\u00a0")))
+    assert read(pasted).problem.arms == ("spring a", "spring b", "spring c", "spring d")
