@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from numba import njit, types
 from numba.core import cgutils
 from numba.core.dispatcher import Dispatcher
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -69,6 +69,22 @@ def _reached(function: Any, seen: set[FunctionType]) -> set[FunctionType]:
 @cache
 def _digest(path: str) -> bytes:
     return hashlib.sha256(Path(path).read_bytes()).digest()
+
+
+def copy_start(target: Any, source: Any) -> None:
+    """Fill one vector from the start of another."""
+    target[:] = source[: len(target)]
+
+
+@overload(copy_start, jit_options={"forceinline": True})
+def _compiled_copy_start(target: Any, source: Any) -> Callable[[Any, Any], None]:
+    """Python is slow to run the loop, and Numba is slow to compile the slice."""
+
+    def loop(target: Any, source: Any) -> None:
+        for j in range(len(target)):
+            target[j] = source[j]
+
+    return loop
 
 
 @intrinsic

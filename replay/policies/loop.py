@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import spliced
+from replay.compiled import copy_start, spliced
 from replay.policies.contract import NO_SLOT
 
 EVERY_SLOT = -2
@@ -83,8 +83,7 @@ def play(
 
         slots[i], probabilities[i] = slot, probability
         column, place = slot if known == EVERY_SLOT else 0, counts[0] % ring
-        for j in range(backlog.context.shape[1]):
-            backlog.context[place, j] = rounds.context[i, j]
+        copy_start(backlog.context[place], rounds.context[i])
         backlog.arm[place] = rounds.candidates[i, slot] if rounds.candidates.shape[1] else slot
         backlog.outcome[place] = rounds.outcome[i, column]
         backlog.reward[place] = rounds.reward[i, column]

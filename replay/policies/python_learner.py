@@ -81,7 +81,7 @@ class PythonLearner(Learner):
 
         def teach(_: Any, backlog: Backlog, place: int) -> None:
             policy.update(
-                run.backlog.context[place].astype(np.float64),
+                backlog.context[place].astype(np.float64),
                 every_arm[backlog.arm[place]],
                 outcomes[backlog.outcome[place]],
                 backlog.reward[place],
@@ -114,4 +114,6 @@ def _offers(
 
 def _quick_to_index(fields: Any) -> Any:
     """The same memory as views, which give plain numbers several times faster than arrays do."""
-    return fields._make(each.data if isinstance(each, np.ndarray) else each for each in fields)
+    arrays = {name: each for name, each in fields._asdict().items() if isinstance(each, np.ndarray)}
+    arrays.pop("context", None)  # it is read by whole rows, which a view cannot give
+    return fields._replace(**{name: each.data for name, each in arrays.items()})
