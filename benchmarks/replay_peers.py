@@ -29,9 +29,9 @@ def river(policy: Any, arms: Any, clicks: Any) -> float:
     return len(history) / (time.process_time() - began)
 
 
-def river_policies(plain: Any) -> dict[str, Any]:
-    """River's own policies, and a plain Python one in River's clothes."""
-    from river import bandit, proba
+def in_river(plain: Any) -> Any:
+    """A plain Python policy in River's clothes."""
+    from river import bandit
 
     class Plain(bandit.base.Policy):
         rng = np.random.default_rng(0)
@@ -42,10 +42,15 @@ def river_policies(plain: Any) -> dict[str, Any]:
         def update(self, arm_id: Any, reward: float) -> None:
             plain.update(None, arm_id, None, reward)
 
+    return Plain()
+
+
+def river_policies() -> dict[str, Any]:
+    from river import bandit, proba
+
     return {
         "epsilon-greedy": bandit.EpsilonGreedy(0.1, seed=0),
         "thompson": bandit.ThompsonSampling(proba.Beta(), seed=0),
-        "plain Python": Plain(),
     }
 
 

@@ -28,8 +28,6 @@ VW_LOGISTIC = "--squarecb -q xa --loss_function logistic"
 
 
 class PlainEpsilonGreedy:
-    name = "plain Python"
-
     def __init__(self) -> None:
         self.pulls: dict[Any, int] = {}
         self.means: dict[Any, float] = {}
@@ -55,17 +53,29 @@ def pass_seconds(log: replay.Log, given: Any, repeats: int = 3) -> float:
     return first if first > 2 else min(first, cpu_seconds(lambda: play_shuffle(plan, 0), repeats))
 
 
+def first_events(table: pl.DataFrame) -> Any:
+    few = table.head(PYTHON_PEER_ROWS)
+    return np.array([few["arm"], few["reaction"] == "click"], np.int64)
+
+
+def plain_python(log: replay.Log, events: Any) -> str:
+    """The two are close, so they take turns, and each gives its best of five."""
+    ours, theirs = [], []
+    for _ in range(5):
+        ours.append(ROWS / pass_seconds(log, PlainEpsilonGreedy(), 1))
+        theirs.append(replay_peers.river(replay_peers.in_river(PlainEpsilonGreedy()), *events))
+    return f"{'plain Python':<18} {max(ours):>12,.0f} rows/s {max(ours) / max(theirs):7.2f}x river"
+
+
 def peer_rates(table: pl.DataFrame, folder: Path) -> dict[tuple[str, str], float]:
     """By peer and policy."""
-    rates = {}
-    few = table.head(PYTHON_PEER_ROWS)
-    events = np.array([few["arm"], few["reaction"] == "click"], np.int64)
+    rates, events = {}, first_events(table)
     if find_spec("vowpalwabbit"):
         write_for_vw(table, folder / "log.vw", ARMS)
         for name, options in (("logistic", VW_LOGISTIC), ("epsilon-greedy", "--epsilon 0.1")):
             rates["VW", name] = replay_peers.vowpal_wabbit(folder / "log.vw", len(table), options)
     if find_spec("river"):
-        for name, policy in replay_peers.river_policies(PlainEpsilonGreedy()).items():
+        for name, policy in replay_peers.river_policies().items():
             rates["river", name] = replay_peers.river(policy, *events)
     if python := os.environ.get("OBP_PYTHON"):
         np.save(folder / "events.npy", events)
@@ -83,18 +93,18 @@ def main(names: list[str]) -> None:
             roles = write_log(path, ROWS, ARMS, outcomes=outcomes)
             logs[outcomes] = replay.read_log(path, **roles)
             reading[outcomes] = cpu_seconds(lambda: replay.read_log(path, **roles), 2)  # noqa: B023
-        rates = peer_rates(pl.read_parquet(path), Path(folder))
+        table = pl.read_parquet(path)
+        rates = peer_rates(table, Path(folder))
     for (peer, name), rate in rates.items():
         print(f"{peer:<6} {name:<16} {rate:>12,.0f} rows/s")
     print(f"Reading, checking and encoding the log takes {reading[2]:.2f} s, once per study.")
 
     learners = [name for name, family in FAMILIES.items() if family != "frozen"]
-    for given in names or [*learners, PlainEpsilonGreedy()]:
-        name = getattr(given, "name", given)
+    for name in names or learners:
         outcomes = 4 if FAMILIES.get(name) == "multinomial" else 2
         line = f"{name:<18} refuses this size"
         with suppress(replay.InputError):
-            seconds = pass_seconds(logs[outcomes], given)
+            seconds = pass_seconds(logs[outcomes], name)
             line = f"{name:<18} {ROWS / seconds:>12,.0f} rows/s"
             rivals = {key: rate for key, rate in rates.items() if key[1] == name}
             rivals = rivals or {key: rate for key, rate in rates.items() if key[1] == "logistic"}
@@ -105,6 +115,8 @@ def main(names: list[str]) -> None:
                 )
                 line += f" {times:7.1f}x {fastest[0]} ({read_too:.1f}x with the reading)"
         print(line, flush=True)
+    if find_spec("river"):
+        print(plain_python(logs[2], first_events(table)))
 
 
 if __name__ == "__main__":
