@@ -7,7 +7,8 @@ PACKAGE = Path(__file__).parents[1] / "replay"
 
 # A module may import from its own layer, and from those listed before it.
 LAYERS = [
-    "arrays categorical checkpoints checks cluster compiled errors folder simd tasks validation",
+    "archive arrays categorical checkpoints checks cluster compiled errors folder simd tasks "
+    "validation",
     "log",
     "model",
     "policies",

@@ -32,11 +32,11 @@ def fit(
     import polars as pl
 
     from replay.model import fitting
-    from replay.model.archive import COEFFICIENTS, check_replaceable
+    from replay.model.stored import COEFFICIENTS, MODEL_FILE
     from replay.report.tables import table_of
     from replay.report.terminal import say, show_table
 
-    check_replaceable(out)
+    MODEL_FILE.check_replaceable(out)
     rows = study.read_log()
     truth = fitting.fit(rows, shrink=shrink)
     diagnosis = truth.diagnose(study.seed)

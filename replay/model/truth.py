@@ -1,7 +1,8 @@
 """A fitted model: its best guess, its doubt, and its file."""
 
+import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -9,18 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from replay.archive import Schema
 from replay.arrays import Floats
 from replay.errors import InputError, listing
 from replay.log.batch import pieces
 from replay.log.encoding import Encoding
 from replay.log.log import Log
 from replay.log.problem import Problem
-from replay.model.archive import read_archive, write_archive
 from replay.model.coefficients import coefficient_table
 from replay.model.design import Design
 from replay.model.population import Population
 from replay.model.posterior import Evidence, Posterior
 from replay.model.shrinkage import Shrinkage, Spread
+from replay.model.stored import COEFFICIENTS, MODEL_FILE, MODEL_KEYS
 from replay.model.world import OutcomeModel, World
 from replay.model.worlds import Worlds, fitted_world
 from replay.tasks import generator
@@ -156,10 +158,13 @@ class GroundTruth(OutcomeModel):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a zip of JSON, NumPy arrays and the coefficients. Only a model is replaced."""
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        parts |= {"summarised": self.population, "log": None}
-        write_archive(path, parts, self.coefficients)
+        self.coefficients.write_parquet(table := io.BytesIO())
+        stored = replace(self, summarised=self.population, log=None)
+        MODEL_FILE.write(path, stored, _SCHEMA, {COEFFICIENTS: table.getvalue()})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "GroundTruth":
-        return read_archive(path, cls)
+        return MODEL_FILE.read(path, _SCHEMA)
+
+
+_SCHEMA = Schema(GroundTruth, MODEL_KEYS)

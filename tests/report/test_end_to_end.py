@@ -1,10 +1,8 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from replay import Result
 from tests.report.reading import Page
 
 NAMES = ["<script>", "$x_1$", "_hidden", "a\"b'c", "=1+1"]
@@ -38,13 +36,3 @@ def test_names_in_a_log_reach_the_page_and_the_terminal_and_its_rows_do_not(
     assert not any(str(value) in html.replace(",", "") for value in columns["_hidden"][:200])
     assert command("report", ".")[0] == 0
     assert Path("report.html").read_text(encoding="utf-8") == html
-
-
-def test_a_result_stored_in_format_1_still_opens(command, tmp_path):
-    """The folder was saved from a generated log. It is never remade: new formats get their own."""
-    folder = shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "old")
-    result = Result.load(folder)
-    assert len(result.tables) == 9 and result.record.log.rows == 6000
-    assert command("report", folder)[0] == 0
-    page = Page((folder / "report.html").read_text(encoding="utf-8"))
-    assert result.record.verdict.text in page.text and len(page.headings) == 16

@@ -1,0 +1,38 @@
+"""Format 1 of a saved model. The keys here are in users' files, so they never change."""
+
+from replay.archive import ARRAY, PLAIN, Archive, Schema
+from replay.log.encoding import Encoding
+from replay.log.features import FeatureMap
+from replay.log.problem import Problem
+from replay.model.design import Design
+from replay.model.likelihood import Curvature, Weights
+from replay.model.population import Population
+from replay.model.posterior import Evidence
+from replay.model.shrinkage import Shrinkage
+
+MODEL_FILE = Archive("model", 1, "replay fit --out")
+COEFFICIENTS = "coefficients.parquet"
+
+_COLUMNS = dict.fromkeys(("arm_features", "arm_column", "z_column"), ARRAY)
+PROBLEM = Schema(
+    Problem,
+    dict.fromkeys(("arms", "outcomes", "context_names", "feature_norm", "reward_range"), PLAIN)
+    | {"has_outcomes": PLAIN, "revenue": ARRAY}
+    | {"features": Schema(FeatureMap, _COLUMNS | {"shared": PLAIN, "context_scale": PLAIN})},
+)
+_EVIDENCE = {
+    "score": Schema(Weights, {"common": ARRAY, "own": ARRAY}),
+    "curvature": Schema(Curvature, {"others": PLAIN, "common": ARRAY, "cross": ARRAY}),
+}
+_VARIANCES = dict.fromkeys(("mean", "common", "own", "size", "least", "variance"), ARRAY)
+MODEL_KEYS = {
+    "problem": PROBLEM,
+    "encoding": Encoding,
+    "design": Schema(Design, _COLUMNS | {"own": PLAIN, "group": ARRAY}),
+    "evidence": Schema(Evidence, _EVIDENCE),
+    "shrinkage": Schema(Shrinkage, _VARIANCES | {"fixed_variance": PLAIN}),
+    "rows": PLAIN,
+    "passes": PLAIN,
+    "revenue_error": ARRAY,
+    "summarised": Population,
+}
