@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from replay.model.instance import Instance
 from replay.policies.learner import Run
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.policies.specs import as_policy
+from replay.simulation.instance import Instance
 
 PAPER = ":constants=paper,norm_bound=4"
 # With the published warm-up, no run would reach the rounds that have a confidence set.
@@ -39,7 +39,7 @@ def online(arms, theta, rows, rng):
     context, candidates = np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.int32)
     known = np.full(rows, EVERY_SLOT, np.int32)
     rounds = Rounds(np.arange(rows), context, candidates, known, clicks, 1.0 * clicks)
-    return Instance(arms, theta, [1]).world.problem, rounds
+    return Instance(arms, theta, [1]).environment.problem, rounds
 
 
 def covering_runs(spec, runs, horizon):

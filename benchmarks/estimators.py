@@ -46,7 +46,7 @@ def ours(inputs: Any) -> Work:
     import polars as pl
 
     from replay import read_log
-    from replay.evaluators.offpolicy import estimate_frozen
+    from replay.estimators.frozen import estimate_frozen
     from replay.policies.specs import as_policy
 
     frame = pl.DataFrame({name: inputs[name] for name in ("segment", "arm", "click", "p")})

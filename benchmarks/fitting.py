@@ -14,8 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import replay
-from replay.evaluators.recording import generated_log
-from replay.model.synthetic import random_world
+from replay.simulation.logs import generated_log
+from replay.simulation.synthetic import random_environment
 
 FEATURES = 30
 
@@ -70,9 +70,9 @@ def with_statsmodels(x, y):
 
 def many_arms(rows):
     """Seconds, and the process's peak memory with the log in it, for 80 arms."""
-    world = random_world(80, FEATURES - 1, [-3, -4.5, -6], 0.4, 0.1)
-    replay.fit(generated_log(random_world(2, 1, [0], 0, 0), 100, 0))
-    log = generated_log(world, rows, 0)
+    environment = random_environment(80, FEATURES - 1, [-3, -4.5, -6], 0.4, 0.1)
+    replay.fit(generated_log(random_environment(2, 1, [0], 0, 0), 100, 0))
+    log = generated_log(environment, rows, 0)
     _, seconds = timed(lambda: replay.fit(log))
     unit = 1 if sys.platform == "darwin" else 1024
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

@@ -10,11 +10,11 @@ of its slack in the loss), so the set held throughout if the strain is at most 1
 import numpy as np
 from scipy.special import softmax
 
-from replay.model.instance import Instance
 from replay.policies.learner import Run
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.policies.parts.radius import radius_at
 from replay.policies.specs import as_policy
+from replay.simulation.instance import Instance
 
 DELTA = 0.05
 POLICIES = (
@@ -37,7 +37,7 @@ def strain(policy: str, seed: int, horizon: int, data_shift: float = 0.0) -> flo
     arms *= rng.uniform(0.5, 2) / np.linalg.norm(arms, axis=1).max()
     bound = rng.uniform(0.2, 2)
     theta *= bound / np.linalg.norm(theta)
-    problem = Instance(arms, theta, np.arange(1, outcomes + 1)).world.problem
+    problem = Instance(arms, theta, np.arange(1, outcomes + 1)).environment.problem
 
     logits = np.c_[np.zeros(len(arms)), arms @ theta.T]
     shifted = logits + np.r_[0, np.full(outcomes, data_shift)]

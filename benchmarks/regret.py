@@ -13,10 +13,10 @@ import numpy as np
 from scipy.stats import ttest_1samp
 
 from benchmarks.regret_instances import FRESH_SEEDS, TUNING_SEEDS, case
-from replay.evaluators.stretches import stretches
 from replay.policies.learner import Run
 from replay.policies.specs import as_policy
-from replay.tasks import generator
+from replay.runtime.tasks import generator
+from replay.simulation.rounds import draw_chunks
 
 YARDSTICK = "mnl-thompson:base_rate=false"  # a N(0, I) prior
 DEFAULTS = ["mnl-bayes", YARDSTICK, "mnl-thompson", "oful-mlogb"]
@@ -31,13 +31,13 @@ PUBLISHED = [
 def regret(spec, seed, runs, enough=np.inf):
     """The mean regret on one instance. Play stops once that is sure to exceed `enough`."""
     instance, horizon, *_ = case(seed)
-    world, learner, total = instance.world, as_policy(spec), 0.0
+    environment, learner, total = instance.environment, as_policy(spec), 0.0
     for number in range(runs):
-        run = Run(learner, world.problem, horizon, generator(seed, "choices", number))
-        for stretch in stretches(world, horizon, generator(seed, "rounds", number)):
-            gaps = stretch.best[0] - stretch.revenue[0]
-            for start in range(0, len(stretch.best), 100):
-                rounds = stretch.rounds._make(part[start : start + 100] for part in stretch.rounds)
+        run = Run(learner, environment.problem, horizon, generator(seed, "choices", number))
+        for chunk in draw_chunks(environment, horizon, generator(seed, "rounds", number)):
+            gaps = chunk.best[0] - chunk.revenue[0]
+            for start in range(0, len(chunk.best), 100):
+                rounds = chunk.rounds._make(part[start : start + 100] for part in chunk.rounds)
                 total += gaps[run.play(rounds).slot].sum()
                 if total > enough * runs:
                     return total / runs
@@ -46,8 +46,8 @@ def regret(spec, seed, runs, enough=np.inf):
 
 def uniform_regret(seed):
     instance, horizon, *_ = case(seed)
-    stretch = next(stretches(instance.world, 1, generator(seed, "rounds")))
-    return horizon * (stretch.best[0] - stretch.revenue[0].mean())
+    chunk = next(draw_chunks(instance.environment, 1, generator(seed, "rounds")))
+    return horizon * (chunk.best[0] - chunk.revenue[0].mean())
 
 
 def paper_regret(name, seed, runs, ours):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replay.model.instance import Instance
+from replay.simulation.instance import Instance
 
 TUNING_SEEDS = range(1000)
 FRESH_SEEDS = range(1200, 1272)

@@ -1,8 +1,8 @@
-"""Regret of mnl-bayes against Vowpal Wabbit's explorers, online in three generated worlds.
+"""Regret of mnl-bayes against Vowpal Wabbit's explorers, online in three generated environments.
 
     python -m benchmarks.regret_vw [--horizon 10000] [--runs 20] [--search-runs 2]
 
-In each world, each explorer's main setting is searched, and then its learning rate. The best
+In each environment, each explorer's main setting is searched, and then its learning rate. The best
 setting is measured on fresh runs, which mnl-bayes meets too, with its defaults.
 """
 
@@ -12,8 +12,8 @@ import numpy as np
 from vowpalwabbit import Workspace
 
 import replay
-from benchmarks.regret_worlds import ad_world
-from replay.demo import demo_world
+from benchmarks.regret_environments import ad_environment
+from replay.experiments.demo import demo_environment
 
 EXPLORERS = {
     "epsilon-greedy": [f"--epsilon {epsilon}" for epsilon in (0.05, 0.15, 0.3)],
@@ -26,13 +26,13 @@ SEARCH_SEED, FRESH_SEED = 0, 1
 OUR_RUNS = 100  # they are cheap, and a few unlucky ones carry much of the mean
 
 
-def worlds():
+def environments():
     return {
-        "demo": demo_world(),
-        "20 arms, 10 columns, 4 outcomes": ad_world(
+        "demo": demo_environment(),
+        "20 arms, 10 columns, 4 outcomes": ad_environment(
             7001, arms=20, width=10, useful=3, outcomes=4, click_odds=0.1
         ),
-        "8 arms, 5 columns, rare clicks": ad_world(
+        "8 arms, 5 columns, rare clicks": ad_environment(
             7002, arms=8, width=5, useful=2, outcomes=2, click_odds=0.02
         ),
     }
@@ -61,9 +61,9 @@ class Vowpal:
         self.workspace.learn(self.example)
 
 
-def regret(world, policy, horizon, runs, seed):
+def regret(environment, policy, horizon, runs, seed):
     """The mean, and the ends of its 95% interval."""
-    result = replay.simulate(world, [policy], horizon, runs, seed, workers=1)
+    result = replay.simulate(environment, [policy], horizon, runs, seed, workers=1)
     return result.scores.select("regret", "regret_low", "regret_high").row(0)
 
 
@@ -72,13 +72,13 @@ def show(name, interval, remark=""):
     print(f"  {name:15} {mean:7,.0f} ({low:,.0f} to {high:,.0f})  {remark}", flush=True)
 
 
-def searched(world, settings, horizon, runs):
+def searched(environment, settings, horizon, runs):
     """The best of the settings at the middle learning rate, and then the best rate for it."""
     tried = {}
 
     def cost(options):
         if options not in tried:
-            tried[options] = regret(world, Vowpal(options), horizon, runs, SEARCH_SEED)[0]
+            tried[options] = regret(environment, Vowpal(options), horizon, runs, SEARCH_SEED)[0]
         return tried[options]
 
     setting = min(settings, key=lambda each: cost(f"{each} -l {LEARNING_RATES[1]}"))
@@ -92,15 +92,15 @@ def main():
     parser.add_argument("--search-runs", type=int, default=2)
     given = parser.parse_args()
     fresh = given.horizon, given.runs, FRESH_SEED
-    for title, world in worlds().items():
+    for title, environment in environments().items():
         print(f"{title}: mean regret over {given.horizon:,} rounds")
-        show("uniform", regret(world, "uniform", *fresh))
+        show("uniform", regret(environment, "uniform", *fresh))
         theirs = []
         for name, settings in EXPLORERS.items():
-            options = searched(world, settings, given.horizon, given.search_runs)
-            theirs.append(regret(world, Vowpal(options), *fresh))
+            options = searched(environment, settings, given.horizon, given.search_runs)
+            theirs.append(regret(environment, Vowpal(options), *fresh))
             show(name, theirs[-1], options)
-        ours = regret(world, "mnl-bayes", given.horizon, OUR_RUNS, FRESH_SEED)
+        ours = regret(environment, "mnl-bayes", given.horizon, OUR_RUNS, FRESH_SEED)
         show("mnl-bayes", ours, f"{ours[0] / min(theirs)[0]:.2f} of the best")
 
 

@@ -16,9 +16,9 @@ import replay
 from benchmarks import replay_peers
 from benchmarks.inputs import write_for_vw, write_log
 from benchmarks.timing import cpu_seconds
-from replay.evaluators.forecast import forecast
-from replay.evaluators.learners.plan import Plan
-from replay.evaluators.learners.shuffle import play_shuffle
+from replay.estimators.replay.forecast import forecast
+from replay.estimators.replay.setup import ReplaySetup
+from replay.estimators.replay.shuffle import play_shuffle
 from replay.policies.registry import FAMILIES
 from replay.policies.specs import as_policy
 
@@ -47,10 +47,10 @@ def pass_seconds(log: replay.Log, given: Any, repeats: int = 3) -> float:
     expected, policy = forecast(log), as_policy(given)
     horizon = int(expected.kept_rows * 1.05)  # never reached, so that no row is left unread
     policy.start(log.problem, horizon)
-    play_shuffle(Plan(log, (policy,), "replay", expected.threshold, 1, 1, 0), 0)
-    plan = Plan(log, (policy,), "replay", expected.threshold, horizon, 1, 0)
-    first = cpu_seconds(lambda: play_shuffle(plan, 0))
-    return first if first > 2 else min(first, cpu_seconds(lambda: play_shuffle(plan, 0), repeats))
+    play_shuffle(ReplaySetup(log, (policy,), "replay", expected.threshold, 1, 1, 0), 0)
+    setup = ReplaySetup(log, (policy,), "replay", expected.threshold, horizon, 1, 0)
+    first = cpu_seconds(lambda: play_shuffle(setup, 0))
+    return first if first > 2 else min(first, cpu_seconds(lambda: play_shuffle(setup, 0), repeats))
 
 
 def first_events(table: pl.DataFrame) -> Any:

@@ -9,8 +9,8 @@ import replay
 from benchmarks.inputs import as_flags, write_log
 from benchmarks.replaying import pass_seconds
 from benchmarks.timing import REPLAY, usage_of
-from replay.lineup import DEFAULT_POLICIES
 from replay.policies.registry import FAMILIES
+from replay.study.lineup import DEFAULT_POLICIES
 
 
 def growth(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Is the fitted simulator honest? Run `python -m benchmarks.simulator [STUDY]...`.
 
-Each study generates many logs from a known world, and sets the fit against that truth.
+Each study generates many logs from a known environment, and sets the fit against that truth.
 """
 
 import sys
@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 import replay
-from replay.evaluators.recording import generated_log
-from replay.evaluators.simulation import simulate_policies
-from replay.model.synthetic import random_world
 from replay.policies.specs import as_policies
-from replay.tasks import Runner
+from replay.runtime.tasks import Runner
+from replay.simulation.logs import generated_log
+from replay.simulation.rollouts import simulate_policies
+from replay.simulation.synthetic import random_environment
 
 
 def simulated(source, specs, horizon, runs, seed):
@@ -25,20 +25,22 @@ def simulated(source, specs, horizon, runs, seed):
 
 def flattery(logs=200, runs=8, shrink=True):
     """Thompson sampling's simulated gain on uniform choice, where 40 arms all have 2% clicks."""
-    world = random_world(40, 0, [np.log(0.02 / 0.98)], 0, 0)
+    environment = random_environment(40, 0, [np.log(0.02 / 0.98)], 0, 0)
     gains = []
     for seed in range(logs):
-        truth = replay.fit(generated_log(world, 20_000, seed), shrink=shrink)
+        truth = replay.fit(generated_log(environment, 20_000, seed), shrink=shrink)
         learner, uniform = simulated(truth, ["thompson", "uniform"], 20_000, runs, seed)
         gains.append(learner.value / uniform.value - 1)
     return {"mean gain": np.mean(gains), "standard error": np.std(gains) / np.sqrt(logs)}
 
 
-def coverage(world, spec, rows, horizon, logs=200, runs=20):
+def coverage(environment, spec, rows, horizon, logs=200, runs=20):
     """How often the simulator's 95% interval holds the learner's true online value."""
-    online = simulated(world, [spec], horizon, 2 * logs, 10**6)[0].value
+    online = simulated(environment, [spec], horizon, 2 * logs, 10**6)[0].value
     found = [
-        simulated(replay.fit(generated_log(world, rows, seed)), [spec], horizon, runs, seed)[0]
+        simulated(replay.fit(generated_log(environment, rows, seed)), [spec], horizon, runs, seed)[
+            0
+        ]
         for seed in range(logs)
     ]
     value, low, high = np.array([each.interval for each in found]).T
@@ -54,7 +56,7 @@ def coverage(world, spec, rows, horizon, logs=200, runs=20):
 
 def xor_log(rows, seed, by_arm=False):
     """Clicks follow the XOR of two signs: for every arm, or with the arms on opposite sides."""
-    log = generated_log(random_world(4, 4, [-2.0], 0, 0), rows, seed)
+    log = generated_log(random_environment(4, 4, [-2.0], 0, 0), rows, seed)
     batch = log.stored
     lucky = (batch.context[:, 0] > 0) ^ (batch.context[:, 1] > 0) ^ (by_arm & (batch.arm % 2 == 0))
     click = np.random.default_rng(seed).random(rows) < np.where(lucky, 0.15, 0.05)
@@ -71,14 +73,16 @@ def alarm_rate(make_log, logs):
 
 
 def alarms(logs=100):
-    worlds = {
-        "6 arms, 3 outcomes": random_world(6, 5, [-2.0, -4.0], 0.4, 0.3),
-        "80 equal arms, 0.4% clicks": random_world(80, 5, [-5.5], 0, 0),
-        "2 arms, strong effects": random_world(2, 8, [-1.0], 1, 1),
+    environments = {
+        "6 arms, 3 outcomes": random_environment(6, 5, [-2.0, -4.0], 0.4, 0.3),
+        "80 equal arms, 0.4% clicks": random_environment(80, 5, [-5.5], 0, 0),
+        "2 arms, strong effects": random_environment(2, 8, [-1.0], 1, 1),
     }
     rates = {
-        name: alarm_rate(lambda seed, world=world: generated_log(world, 10_000, seed), logs)
-        for name, world in worlds.items()
+        name: alarm_rate(
+            lambda seed, environment=environment: generated_log(environment, 10_000, seed), logs
+        )
+        for name, environment in environments.items()
     }
     rates["XOR"] = alarm_rate(lambda seed: xor_log(10_000, seed), logs // 4)
     rates["XOR by arm"] = alarm_rate(lambda seed: xor_log(10_000, seed, True), logs // 4)
@@ -87,10 +91,10 @@ def alarms(logs=100):
 
 def tuning(logs=100):
     """Where all arms earn 0.05, what the tuned policy is said to earn: in the search, and after."""
-    world = random_world(4, 0, [np.log(0.05 / 0.95)], 0, 0)
+    environment = random_environment(4, 0, [np.log(0.05 / 0.95)], 0, 0)
     searched, scored = [], []
     for seed in range(logs):
-        log, policy = generated_log(world, 8000, seed), "epsilon-greedy"
+        log, policy = generated_log(environment, 8000, seed), "epsilon-greedy"
         result = replay.tune(log, policy, runs=4, shuffles=4, seed=seed, workers=1, progress=False)
         chosen = result.tables["search"].filter(chosen=True)
         searched.append(chosen["simulated"].item())
@@ -109,13 +113,13 @@ STUDIES = {
     "flattery": flattery,
     "flattery-unshrunk": lambda: flattery(logs=20, shrink=False),
     "coverage-40-arms": lambda: coverage(
-        random_world(40, 0, [-3.9], 0.4, 0), "thompson", 20_000, 20_000, runs=12
+        random_environment(40, 0, [-3.9], 0.4, 0), "thompson", 20_000, 20_000, runs=12
     ),
     "coverage-close-arms": lambda: coverage(
-        random_world(8, 0, [-3.0], 0.15, 0), "thompson", 10_000, 10_000
+        random_environment(8, 0, [-3.0], 0.15, 0), "thompson", 10_000, 10_000
     ),
     "coverage-context": lambda: coverage(
-        random_world(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 10_000, 3000
+        random_environment(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 10_000, 3000
     ),
     "alarms": alarms,
     "tuning": tuning,

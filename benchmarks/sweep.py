@@ -13,7 +13,7 @@ import polars as pl
 import replay
 from benchmarks.inputs import as_flags, write_for_vw, write_log
 from benchmarks.timing import REPLAY, usage_of
-from replay.lineup import FOR_ANY_POLICY, METHODS
+from replay.study.lineup import FOR_ANY_POLICY, METHODS
 
 # Rows, arms and context features.
 SIZES = ((10_000, 3, 10), (137_000, 47, 23), (1_000_000, 20, 10), (1_000_000, 1000, 4))

@@ -7,19 +7,19 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `replay --help` does not wait for NumPy, polars and Numba.
 _HOMES = {
-    "GroundTruth": "replay.model.truth",
+    "GroundTruth": "replay.simulation.truth",
     "InputError": "replay.errors",
-    "Instance": "replay.model.instance",
+    "Instance": "replay.simulation.instance",
     "Log": "replay.log.log",
-    "Result": "replay.result",
-    "check_policy": "replay.policies.conformance",
-    "evaluate": "replay.evaluation",
-    "fit": "replay.model.fitting",
+    "Result": "replay.results.result",
+    "check_policy": "replay.simulation.conformance",
+    "evaluate": "replay.study.evaluation",
+    "fit": "replay.simulation.truth",
     "fit_mnl": "replay.model.regression",
-    "generate": "replay.generating",
+    "generate": "replay.study.generating",
     "read_log": "replay.log.reading",
-    "simulate": "replay.simulating",
-    "tune": "replay.tuning",
+    "simulate": "replay.study.simulating",
+    "tune": "replay.study.tuning",
 }
 __all__ = list(_HOMES)
 

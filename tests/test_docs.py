@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from replay.demo import demo_table
+from replay.experiments.demo import demo_table
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

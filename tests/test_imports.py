@@ -7,23 +7,15 @@ PACKAGE = Path(__file__).parents[1] / "replay"
 
 # A module may import from its own layer, and from those listed before it.
 LAYERS = [
-    "archive arrays categorical checkpoints checks cluster compiled errors folder simd tasks "
-    "validation",
-    "log",
-    "model",
-    "policies",
-    "evaluators",
-    "record result storage",
-    "report",
-    "assembly evidence lineup settings study verdict",
-    "evaluation generating running simulating tuning",
-    "calibration convert demo inspection reproduce",
+    "arrays categorical checks compiled errors formatting runtime simd validation",
+    *("log", "model", "policies", "inference", "diagnostics", "simulation", "estimators"),
+    *("results", "report", "study", "experiments"),
     "cli __init__ __main__",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
 
 # A result offers methods that draw it, and they import the report when they are called.
-ALLOWED = {("result", "report")}
+ALLOWED = {("results", "report")}
 
 
 def imported_by(file):

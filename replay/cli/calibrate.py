@@ -13,7 +13,7 @@ def calibrate(
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Processes.")] = None,
 ) -> None:
     """Measure each method's bias, error and coverage on generated logs."""
-    from replay.calibration.study import by_method, run_calibration, write_calibration
+    from replay.experiments.calibration.study import by_method, run_calibration, write_calibration
     from replay.report.tables import as_table
     from replay.report.terminal import say, show_table
 

@@ -23,7 +23,7 @@ def convert(
     ] = None,
 ) -> None:
     """Turn another tool's log into Parquet and a study file."""
-    from replay.convert import conversion
+    from replay.log.convert import conversion
     from replay.log.study_folder import STUDY_FILE
     from replay.report.terminal import say
 

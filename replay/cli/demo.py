@@ -13,10 +13,10 @@ def demo(
     workers: options.Workers = None,
 ) -> None:
     """Generate an ad log with four outcomes, and report on it."""
-    from replay.demo import with_truth, write_demo
-    from replay.running import command_line, publish, run_study
-    from replay.storage import check_writable
-    from replay.tasks import Runner
+    from replay.experiments.demo import with_truth, write_demo
+    from replay.results.storage import check_writable
+    from replay.runtime.tasks import Runner
+    from replay.study.running import command_line, publish, run_study
 
     check_writable(out)
     study = options.study_from(str(write_demo(out)))

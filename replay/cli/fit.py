@@ -31,14 +31,14 @@ def fit(
 
     import polars as pl
 
-    from replay.model import fitting
     from replay.model.stored import COEFFICIENTS, MODEL_FILE
     from replay.report.tables import table_of
     from replay.report.terminal import say, show_table
+    from replay.simulation.truth import fit as fit_truth
 
     MODEL_FILE.check_replaceable(out)
     rows = study.read_log()
-    truth = fitting.fit(rows, shrink=shrink)
+    truth = fit_truth(rows, shrink=shrink)
     diagnosis = truth.diagnose(study.seed)
     truth.save(out)
 

@@ -31,17 +31,17 @@ def generate(
     ),
 ) -> None:
     """Generate a Parquet log with true propensities, and a study file that reads it."""
-    from replay import generating
-    from replay.model.synthetic import random_world
-    from replay.model.truth import GroundTruth
-    from replay.model.world import World
     from replay.report.terminal import say
+    from replay.simulation.environment import Environment
+    from replay.simulation.synthetic import random_environment
+    from replay.simulation.truth import GroundTruth
+    from replay.study import generating
 
-    source: GroundTruth | World
+    source: GroundTruth | Environment
     if model is None:
         width = 4 if features is None else features
         base = [-2.0 - k for k in range((outcomes or 3) - 1)]
-        source = random_world(arms or 10, width, base, 0.5, 0.6 / max(width, 1) ** 0.5, seed)
+        source = random_environment(arms or 10, width, base, 0.5, 0.6 / max(width, 1) ** 0.5, seed)
     elif (arms, outcomes, features) != (None, None, None):
         raise InputError(
             "--arms, --outcomes and --features are for a random instance, not for a model."

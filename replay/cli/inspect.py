@@ -19,10 +19,10 @@ def inspect(
     context: options.Context = None,
 ) -> None:
     """Show a log's columns, outcomes and overlap, and draft a study file for it."""
-    from replay.inspection.describing import describe
-    from replay.inspection.drafting import draft_study
-    from replay.inspection.trying import inspect_log
     from replay.report.terminal import say
+    from replay.study.inspection.describing import describe
+    from replay.study.inspection.drafting import draft_study
+    from replay.study.inspection.trying import inspect_log
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Remove it, or choose another --out.")

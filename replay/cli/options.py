@@ -8,7 +8,7 @@ from typer import Argument, Option
 from replay.errors import InputError
 
 if TYPE_CHECKING:
-    from replay.study import Study
+    from replay.study.file import Study
 
 Source = Annotated[str, Argument(metavar="STUDY.toml|LOG", help="A study file, or a log.")]
 LogPath = Annotated[str | None, Option("--log", metavar="PATH", help="Replaces the study's log.")]
@@ -67,7 +67,7 @@ _NO_FLAGS = LogFlags()
 
 def study_from(source: str, flags: LogFlags = _NO_FLAGS, **settings: Any) -> "Study":
     """Flags that were given take the place of the study file's settings."""
-    from replay.study import Study, read_study_file
+    from replay.study.file import Study, read_study_file
 
     from_file = source.lower().endswith(".toml")
     if flags.log and not from_file:

@@ -21,10 +21,10 @@ def report(
     ] = None,
 ) -> None:
     """Redraw a saved result, or set several side by side."""
-    from replay import storage
     from replay.report import comparison, terminal
     from replay.report.page import report_page
-    from replay.result import Result
+    from replay.results import storage
+    from replay.results.result import Result
 
     homes = list(dict.fromkeys(map(storage.folder_of, folders)))
     results = {str(home): Result.load(home) for home in homes}

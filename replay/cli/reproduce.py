@@ -13,7 +13,7 @@ def reproduce(
     out: Annotated[Path, typer.Option(help="The folder for the reports.")] = Path("reproductions"),
 ) -> None:
     """Run the papers' experiments again, and say which findings hold."""
-    from replay import reproduce as papers
+    from replay.experiments import reproduce as papers
     from replay.report.terminal import say
 
     for each in papers.EXPERIMENTS if name is None else [name]:

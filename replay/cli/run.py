@@ -33,8 +33,8 @@ def run(
     settings: dict[str, Any] = {"horizon": horizon, "shuffles": shuffles, "seed": seed}
     study = options.study_from(source, flags, policies=policy, methods=method, **settings)
 
-    from replay.running import command_line, publish, run_study
-    from replay.storage import check_writable
+    from replay.results.storage import check_writable
+    from replay.study.running import command_line, publish, run_study
 
     check_writable(out)
     result = run_study(study, study.read_log(), out, workers, scheduler)

@@ -30,12 +30,12 @@ def tune(
     flags = options.LogFlags(log, action, outcome, propensity, context, revenue, reward)
     study = options.study_from(source, flags, policies=policy, horizon=horizon, seed=seed)
 
-    from replay import tuning
     from replay.report.tables import table_of
     from replay.report.terminal import say, show_table
-    from replay.running import command_line, publish
-    from replay.settings import Settings
-    from replay.storage import check_writable
+    from replay.results.storage import check_writable
+    from replay.study import tuning
+    from replay.study.running import command_line, publish
+    from replay.study.settings import Settings
 
     check_writable(out)
     settings = study.model_dump(include=set(Settings.model_fields))

@@ -92,3 +92,8 @@ def pieces(problem: Problem, batch: Batch, width: int = 0) -> Iterator[Batch]:
     step = max(1, 2**18 // (width or batch.candidates.shape[1] or len(problem.arms)))
     for start in range(0, len(batch), step):
         yield batch.take(slice(start, start + step))
+
+
+def offers(context: Floats, **optional: Any) -> Batch:
+    """Rows on which no arm has been shown yet. `optional` is as in `Batch.of`."""
+    return Batch.of(np.zeros(len(context)), 0, 0, np.nan, context=context, **optional)

@@ -11,18 +11,18 @@ import numpy as np
 
 from replay.arrays import Integers
 from replay.log.batch import Batch
-from replay.log.plan import Plan, rows_changed
-from replay.log.rows import Keep, Rows, RowSet
+from replay.log.encoder import Encoder, rows_changed
+from replay.log.row_store import Keep, RowSet, RowStore
 from replay.log.sources.opening import open_table
 from replay.log.summary import checksum
 
 
 @dataclass(eq=False)
-class FileRows(Rows):
-    """Rows that pickle as the plan for reading them. Each process reads them once, on first use."""
+class FileRows(RowStore):
+    """Rows that pickle as the means of reading them. Each process reads them once, on first use."""
 
-    plan: Plan
-    loaded: Rows | None
+    encoder: Encoder
+    loaded: RowStore | None
     checksum: str | None = None  # of all the rows, kept or not
     kept: RowSet | None = None
     identity: str = field(default_factory=lambda: uuid4().hex)
@@ -32,7 +32,7 @@ class FileRows(Rows):
             _LOADED[self.identity] = self.loaded
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileRows, (self.plan, None, self._checksum(), self.kept, self.identity)
+        return FileRows, (self.encoder, None, self._checksum(), self.kept, self.identity)
 
     def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
         return self._rows().batches(columns)
@@ -43,26 +43,26 @@ class FileRows(Rows):
     def take(self, places: Integers, columns: Sequence[str]) -> Batch:
         return self._rows().take(places, columns)
 
-    def where(self, keep: Keep) -> Rows:
-        kept = RowSet.of(self, keep, self.plan.rows)
+    def where(self, keep: Keep) -> RowStore:
+        kept = RowSet.of(self, keep, self.encoder.rows)
         return replace(self, loaded=self._rows().where(kept), checksum=self._checksum(), kept=kept)
 
     def _checksum(self) -> str:
         self.checksum = self.checksum or checksum(self.batches())
         return self.checksum
 
-    def _rows(self) -> Rows:
+    def _rows(self) -> RowStore:
         if self.loaded is None:
             with _LOADING:
                 whole = _LOADED.get(self.identity) or self._read()
             self.loaded = whole.where(self.kept) if self.kept else whole
         return self.loaded
 
-    def _read(self) -> Rows:
-        settings = self.plan.settings
+    def _read(self) -> RowStore:
+        settings = self.encoder.settings
         _LATEST.clear()
         table = open_table(settings.path, settings.query, settings.id_columns)
-        rows = self.plan.encode(table, may_spill=True)
+        rows = self.encoder.encode(table, may_spill=True)
         if checksum(rows.batches()) != self.checksum:
             raise rows_changed(table)
         _LOADED[self.identity] = rows
@@ -71,5 +71,5 @@ class FileRows(Rows):
 
 
 _LOADING = Lock()
-_LOADED: WeakValueDictionary[str, Rows] = WeakValueDictionary()
-_LATEST: list[Rows] = []  # outlives a worker's task, so that the next one need not read again
+_LOADED: WeakValueDictionary[str, RowStore] = WeakValueDictionary()
+_LATEST: list[RowStore] = []  # outlives a worker's task, so that the next one need not read again

@@ -11,7 +11,7 @@ from replay.checks import Check
 from replay.log.batch import Batch
 from replay.log.encoding import Encoding
 from replay.log.problem import Problem
-from replay.log.rows import HeldRows, Keep, Rows
+from replay.log.row_store import HeldRows, Keep, RowStore
 from replay.log.summary import Summary, summarise
 
 
@@ -20,7 +20,7 @@ class Log:
     """Its methods may be called from several threads. One read from files pickles without rows."""
 
     problem: Problem
-    stored: Batch | Rows
+    stored: Batch | RowStore
     propensity_kind: Literal["column", "uniform", "by-arm", "estimate", "none"] = "column"
     positions: tuple[str, ...] = ()
     timed: bool = False  # whether `batches` follows a time column
@@ -64,5 +64,5 @@ class Log:
         return replace(self, stored=self.stored.where(keep))
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _rows(self) -> RowStore:
         return HeldRows(self.stored) if isinstance(self.stored, Batch) else self.stored

@@ -17,15 +17,15 @@ from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
 from replay.log.batch import Batch
 from replay.log.context import MOST_LEVELS, category_code, choose_codes
+from replay.log.encoder import Encoder
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
 from replay.log.file_rows import FileRows
 from replay.log.log import Log
 from replay.log.outcomes import checked_revenue, settle_outcomes
-from replay.log.plan import Plan
 from replay.log.problem import Problem
 from replay.log.propensity import FixedSplit, fit_logging
-from replay.log.rows import Rows
+from replay.log.row_store import RowStore
 from replay.log.settings import PROPENSITY_CHOICES, LogSettings
 from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import open_table
@@ -87,7 +87,7 @@ def _read(
     if arm_source is not None:
         arm_codes, arm_features = read_arm_features(arm_source, settings, arms)
     encoding = _encoding(settings, survey, arms, arm_codes, table.untyped)
-    plan = Plan(
+    encoder = Encoder(
         settings,
         encoding,
         outcomes,
@@ -96,25 +96,25 @@ def _read(
         survey.day_first,
         survey.in_time_order,
     )
-    sample = replace(plan.batch(survey.sample, survey.sample_rows), table=survey.sample)
+    sample = replace(encoder.batch(survey.sample, survey.sample_rows), table=survey.sample)
     shown = np.array([survey.arm_weight[arm] for arm in arms], float)
     if settings.propensity == "uniform":
-        plan = replace(plan, logging=FixedSplit(np.full(len(arms), 1 / len(arms))))
+        encoder = replace(encoder, logging=FixedSplit(np.full(len(arms), 1 / len(arms))))
     elif settings.propensity == "by-arm":
-        plan = replace(plan, logging=FixedSplit(shown / shown.sum()))
+        encoder = replace(encoder, logging=FixedSplit(shown / shown.sum()))
     elif settings.propensity == "estimate":
-        plan = replace(plan, logging=fit_logging(sample, len(arms)))
-    rows = plan.encode(table, may_spill=from_files)
-    leaks = leak_checks(plan, sample)
-    checks = [*notes(plan), *leaks.values()]
+        encoder = replace(encoder, logging=fit_logging(sample, len(arms)))
+    rows = encoder.encode(table, may_spill=from_files)
+    leaks = leak_checks(encoder, sample)
+    checks = [*notes(encoder), *leaks.values()]
     if encoding.context_columns and not leaks:
         checks.append(Check("leak", "pass", "No context column gives the outcome away."))
     if settings.propensity == "estimate":
-        checks += fitted_checks(plan, sample)
-    elif plan.logging:
-        checks += stated_checks(plan, rows.batches(), sample, leaks)
+        checks += fitted_checks(encoder, sample)
+    elif encoder.logging:
+        checks += stated_checks(encoder, rows.batches(), sample, leaks)
     elif settings.propensity_column and _is_a_fixed_split(sample):
-        split = replace(plan, logging=FixedSplit(shown / shown.sum()))
+        split = replace(encoder, logging=FixedSplit(shown / shown.sum()))
         checks += stated_checks(split, (), sample, leaks)
 
     width = len(encoding.features)
@@ -138,7 +138,7 @@ def _read(
     kind: Any = "column" if settings.propensity_column else settings.propensity
     return Log(
         problem,
-        FileRows(plan, rows) if from_files else rows,
+        FileRows(encoder, rows) if from_files else rows,
         propensity_kind=kind,
         positions=tuple(encoding.positions),
         timed=bool(settings.time),
@@ -180,7 +180,7 @@ def _squared_lengths(context: Floats) -> Floats:
     return np.einsum("ij,ij->i", context, context)
 
 
-def _feature_norm(features: FeatureMap, rows: Rows) -> float:
+def _feature_norm(features: FeatureMap, rows: RowStore) -> float:
     """The largest |x|, over every row and arm."""
     longest = max(float(_squared_lengths(batch.context).max()) for batch in rows.batches())
     longest *= features.context_scale**2 * (1 + 1e-6)  # the margin covers float32 rounding

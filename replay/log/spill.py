@@ -14,13 +14,13 @@ import polars as pl
 from replay.arrays import Integers
 from replay.log import limits
 from replay.log.batch import ARRAYS, Batch
-from replay.log.rows import Keep, Rows, RowSet, is_constant, no_context, permuted
+from replay.log.row_store import Keep, RowSet, RowStore, is_constant, no_context, permuted
 
 RawFrames = Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # aligned with the batches
 
 
 class _Files:
-    """The rows in the log's order, and a copy dealt at random into buckets.
+    """The rows in the log's order, and a copy partitioned at random into buckets.
 
     Each bucket is a uniform sample of the log, whatever it was sorted by, so buckets in a random
     order, each permuted, are a uniformly random order of the rows.
@@ -70,27 +70,27 @@ class _Files:
     def bucket_bounds(self) -> Integers:
         with self._lock:
             if self._bounds is None:
-                self._bounds = self._deal()
+                self._bounds = self._partition()
             return self._bounds
 
-    def _deal(self) -> Integers:
+    def _partition(self) -> Integers:
         row_bytes = sum(self._examples[name].nbytes for name in self.varying)
-        hand = max(1, limits.HELD_BYTES // 2 // row_bytes)
-        buckets = -(-self.rows * 16 // hand)
-        starts = range(0, self.rows, hand)
+        chunk = max(1, limits.HELD_BYTES // 2 // row_bytes)
+        buckets = -(-self.rows * 16 // chunk)
+        starts = range(0, self.rows, chunk)
 
-        def dealt(start: int) -> tuple[Integers, np.random.Generator]:
+        def bucket_sizes(start: int) -> tuple[Integers, np.random.Generator]:
             rng = np.random.default_rng(start)  # the same in every process and for every field
-            return rng.multinomial(min(hand, self.rows - start), [1 / buckets] * buckets), rng
+            return rng.multinomial(min(chunk, self.rows - start), [1 / buckets] * buckets), rng
 
-        bounds = np.append(0, np.cumsum(sum(dealt(start)[0] for start in starts)))
+        bounds = np.append(0, np.cumsum(sum(bucket_sizes(start)[0] for start in starts)))
         ends = bounds[:-1].copy()
         for start in starts:
-            counts, rng = dealt(start)
+            counts, rng = bucket_sizes(start)
             order = rng.permutation(counts.sum())
             for name in self.varying:
-                array = self.read("ordered", name, start, start + hand).take(order, axis=0)
-                with self._path("dealt", name).open("r+b" if start else "wb") as file:
+                array = self.read("ordered", name, start, start + chunk).take(order, axis=0)
+                with self._path("bucketed", name).open("r+b" if start else "wb") as file:
                     for end, part in zip(ends, np.split(array, counts.cumsum()[:-1]), strict=True):
                         file.seek(end * self._examples[name].nbytes)
                         file.write(part.data)
@@ -98,7 +98,7 @@ class _Files:
         return bounds
 
 
-class SpilledRows(Rows):
+class SpilledRows(RowStore):
     def __init__(self, batches: Iterable[Batch], raw: RawFrames) -> None:
         self._files, self._raw = _Files(batches), raw
         self._kept: RowSet | None = None
@@ -117,7 +117,7 @@ class SpilledRows(Rows):
         constant = files.constant | ({} if context else no_context())
         for bucket in rng.permutation(len(bounds) - 1):
             start, stop = bounds[bucket : bucket + 2].tolist()
-            varying = {name: files.read("dealt", name, start, stop) for name in names}
+            varying = {name: files.read("bucketed", name, start, stop) for name in names}
             yield from self._only_kept(permuted(varying, constant, stop - start, rng))
 
     def take(self, places: Integers, columns: Sequence[str]) -> Batch:
@@ -132,7 +132,7 @@ class SpilledRows(Rows):
             start += len(batch)
         return Batch.concatenate(parts).take(np.argsort(order))
 
-    def where(self, keep: Keep) -> Rows:
+    def where(self, keep: Keep) -> RowStore:
         subset = copy(self)
         subset._kept = RowSet.of(self, keep, self._files.rows)
         return subset

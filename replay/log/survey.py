@@ -47,7 +47,7 @@ class Survey:
 
 def survey_log(table: Table, settings: LogSettings) -> Survey:
     frames = table.frames(settings.columns)
-    surveyor, sampler = _Surveyor(settings), Sampler()
+    surveyor, sampler = _Surveyor(settings), RowSampler()
     survey = surveyor.survey
     if settings.time:
         survey.day_first = times.day_comes_first(
@@ -78,7 +78,7 @@ def sign_of(reward: Floats) -> Integers:
     return (reward > 0) + 2 * (reward < 0)
 
 
-class Sampler:
+class RowSampler:
     """The rows with the least of seeded random keys: a uniform sample, in the log's order."""
 
     def __init__(self) -> None:
@@ -161,7 +161,7 @@ class _Surveyor:
             if len(survey.positions) > limits.MOST_POSITIONS:
                 raise InputError(
                     f"Column '{settings.position}' has more than {limits.MOST_POSITIONS:,} values, "
-                    "the limit for positions. Name the column that holds the slot."
+                    "the limit for positions. Name the column that holds the position."
                 )
         if settings.time:
             time = times.seconds(frame[settings.time], survey.day_first)

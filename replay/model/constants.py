@@ -16,7 +16,7 @@ from replay.arrays import Floats
 MOST_REACH = 200.0  # past this, kappa is reported as infinite rather than left to overflow
 
 
-class Curvature(NamedTuple):
+class CurvatureBounds(NamedTuple):
     kappa: float
     largest: float  # L
 
@@ -34,12 +34,14 @@ def kappa_at(logits: Floats) -> Floats:
     return np.where(tame, np.linalg.eigvalsh(inverse)[..., -1], np.inf)
 
 
-def paper_curvature(outcomes: int, reach: float) -> Curvature:
+def paper_curvature(outcomes: int, reach: float) -> CurvatureBounds:
     """The paper's upper bounds: eq. 26 for kappa, and section 3 for L. `outcomes` is K."""
     if reach > MOST_REACH:
-        return Curvature(np.inf, 1.0)
+        return CurvatureBounds(np.inf, 1.0)
     odds = float(np.exp(reach))
-    return Curvature(odds * (1 + outcomes * odds) ** 2, odds / (1 + odds + (outcomes - 1) / odds))
+    return CurvatureBounds(
+        odds * (1 + outcomes * odds) ** 2, odds / (1 + odds + (outcomes - 1) / odds)
+    )
 
 
 def least_kappa(outcomes: int, reach: float) -> float:
@@ -51,13 +53,15 @@ def least_kappa(outcomes: int, reach: float) -> float:
 
 
 @lru_cache(maxsize=256)
-def tight_curvature(outcomes: int, reach: float) -> Curvature:
+def tight_curvature(outcomes: int, reach: float) -> CurvatureBounds:
     """kappa and L themselves: in closed form for K = 1, otherwise by search over the logits."""
     if outcomes == 1:
-        return Curvature(least_kappa(1, reach), 0.25)
+        return CurvatureBounds(least_kappa(1, reach), 0.25)
     if reach > MOST_REACH:
-        return Curvature(np.inf, 0.5)
-    return Curvature(_highest(_log_kappa, outcomes, reach), _highest(_log_largest, outcomes, reach))
+        return CurvatureBounds(np.inf, 0.5)
+    return CurvatureBounds(
+        _highest(_log_kappa, outcomes, reach), _highest(_log_largest, outcomes, reach)
+    )
 
 
 def _inverse_curvature(logits: Floats) -> Floats:

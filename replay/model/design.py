@@ -10,7 +10,7 @@ from replay.log.batch import Batch
 from replay.log.encoding import ColumnCode, Encoding, Feature
 from replay.log.features import FeatureMap
 from replay.log.problem import Problem
-from replay.model.likelihood import Rows, Weights
+from replay.model.likelihood import Observations, Weights
 from replay.model.logit import arm_weights
 
 MOST_COMMON_WEIGHTS = 3000
@@ -39,7 +39,7 @@ class Design:
             for pair in zip(self.arm_column, self.z_column, strict=True)
         ]
 
-    def rows(self, batch: Batch, weight_scale: float) -> Rows:
+    def rows(self, batch: Batch, weight_scale: float) -> Observations:
         small = np.min_scalar_type(len(self.arm_features))  # NumPy sorts these by radix
         batch = batch.take(np.argsort(batch.arm.astype(small), kind="stable"))
         x = np.empty((len(batch), batch.context.shape[1] + 1))
@@ -48,7 +48,7 @@ class Design:
             x = x.take(self.z_column, axis=1)
         if self.arm_column.any():
             x *= self.arm_features[:, self.arm_column].take(batch.arm, axis=0)
-        return Rows.of(x, batch.arm, batch.outcome, batch.weight * weight_scale)
+        return Observations.of(x, batch.arm, batch.outcome, batch.weight * weight_scale)
 
     def arm_weights(self, weights: Weights) -> Floats:
         features = FeatureMap(True, self.arm_features, self.arm_column, self.z_column, 1.0)

@@ -1,4 +1,4 @@
-"""`replay.fit`: Newton's method on a log's batches, learning the shrinkage as it goes."""
+"""Newton's method on a log's batches, learning the shrinkage as it goes."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -12,11 +12,11 @@ from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.model.design import Design, design_for, plain_encoding
-from replay.model.likelihood import Rows, Weights, likelihood
-from replay.model.posterior import Evidence, Posterior
+from replay.model.fitted import FittedLogit
+from replay.model.likelihood import Observations, Weights, likelihood
+from replay.model.posterior import Posterior, Quadratic
 from replay.model.shrinkage import Shrinkage
-from replay.model.truth import GroundTruth
-from replay.tasks import generator
+from replay.runtime.tasks import generator
 
 MOST_PASSES = 200
 SAMPLE_ROWS = 262_144  # a longer log is fitted on a sample first, and then streamed
@@ -29,19 +29,12 @@ _SHORT_STEP = 0.03  # in logits
 
 class Solution(NamedTuple):
     mode: Weights
-    evidence: Evidence
+    quadratic: Quadratic
     shrinkage: Shrinkage
     passes: int
 
 
-def fit(log: Log, *, shrink: bool = True) -> GroundTruth:
-    """The multinomial logit of the log's outcomes, as a simulator that knows its own doubt.
-
-    Arms are shrunk toward a common model by an amount learned from the log. `shrink=False` gives
-    maximum likelihood instead, on which a simulated learner harvests noise.
-    """
-    if not isinstance(log, Log):
-        raise InputError(f"fit takes what read_log returns, not a {type(log).__name__}.")
+def fit_logit(log: Log, shrink: bool = True) -> FittedLogit:
     problem = log.problem
     most = min(SAMPLE_ROWS, _SAMPLE_CELLS // problem.features.dimension)
     sample = log.sample(most, generator(0, "fit"))
@@ -55,16 +48,15 @@ def fit(log: Log, *, shrink: bool = True) -> GroundTruth:
         chunks = lambda: (design.rows(batch, scale) for batch in log.batches())  # noqa: E731
         grown = replace(solution.shrinkage, least=solution.shrinkage.least * most / rows)
         solution = _climb(chunks, solution.mode, lambda _: grown)
-    return GroundTruth(
+    return FittedLogit(
         problem=problem,
         encoding=encoding,
         design=design,
-        evidence=solution.evidence,
+        quadratic=solution.quadratic,
         shrinkage=solution.shrinkage,
         rows=rows,
         passes=solution.passes,
         revenue_error=_revenue_error(problem, sample) * np.sqrt(len(sample) / rows),
-        log=log,
     )
 
 
@@ -87,22 +79,22 @@ def fit_rows(
 
 
 def _climb(
-    chunks: Callable[[], Iterable[Rows]],
+    chunks: Callable[[], Iterable[Observations]],
     at: Weights,
-    first_shrinkage: Callable[[Evidence], Shrinkage],
+    first_shrinkage: Callable[[Quadratic], Shrinkage],
 ) -> Solution:
-    value, evidence = _look(chunks(), at)
-    search, step = _VarianceSearch(first_shrinkage(evidence)), None
+    value, quadratic = _look(chunks(), at)
+    search, step = _VarianceSearch(first_shrinkage(quadratic)), None
     for passes in range(1, MOST_PASSES):
         if step is None:
-            posterior = search.update(evidence, _UPDATES_PER_PASS * (passes <= _PASSES_THAT_LEARN))
+            posterior = search.update(quadratic, _UPDATES_PER_PASS * (passes <= _PASSES_THAT_LEARN))
             step = posterior.mode.plus(at, -1)
-            if search.settled and _doubt_after(step, evidence) < search.tolerance:
-                return Solution(posterior.mode, evidence, search.shrinkage, passes)
+            if search.settled and _error_after(step, quadratic) < search.tolerance:
+                return Solution(posterior.mode, quadratic, search.shrinkage, passes)
         trial, penalty = at.plus(step), posterior.prior.penalty
         reached, seen = _look(chunks(), trial)
         if reached - penalty(trial) >= value - penalty(at) - 1e-10 * abs(value):
-            at, value, evidence, step = trial, reached, seen, None
+            at, value, quadratic, step = trial, reached, seen, None
         else:
             step = step.plus(step, -0.5)
     raise InputError(
@@ -111,21 +103,21 @@ def _climb(
     )
 
 
-def _doubt_after(step: Weights, evidence: Evidence) -> float:
+def _error_after(step: Weights, quadratic: Quadratic) -> float:
     """A bound on the squared error, in standard errors, that Newton's step would leave.
 
     That is the step itself, but a step that is short in logits leaves only its square. On a long
     log this saves the pass that would merely confirm it.
     """
     common, own = (np.linalg.norm(part, axis=-1).max() for part in step)
-    length = step.dot(evidence.curvature.times(step))
+    length = step.dot(quadratic.curvature.times(step))
     return float(length * (common + own) ** 2 if common + own < _SHORT_STEP else length)
 
 
-def _look(chunks: Iterable[Rows], at: Weights) -> tuple[float, Evidence]:
+def _look(chunks: Iterable[Observations], at: Weights) -> tuple[float, Quadratic]:
     value, gradient, curvature = likelihood(chunks, at)
     assert curvature is not None
-    return value, Evidence(gradient.plus(curvature.times(at)), curvature)
+    return value, Quadratic(gradient.plus(curvature.times(at)), curvature)
 
 
 class _VarianceSearch:
@@ -137,12 +129,12 @@ class _VarianceSearch:
         # Unshrunk weights of separated columns creep while the likelihood hardly moves.
         self.tolerance = _TOLERANCE if len(shrinkage.variance) else _TOLERANCE**3
 
-    def update(self, evidence: Evidence, most: int) -> Posterior:
-        posterior, self.settled = Posterior.of(evidence, self.shrinkage.prior), not most
+    def update(self, quadratic: Quadratic, most: int) -> Posterior:
+        posterior, self.settled = Posterior.of(quadratic, self.shrinkage.prior), not most
         for _ in range(most):
-            spread = self.shrinkage.spread(posterior)
-            step, variance = self.shrinkage.step(spread), self.shrinkage.variance
-            error = (variance + spread.noise) * np.sqrt(2 / spread.freedom)
+            variance_fit = self.shrinkage.variance_fit(posterior)
+            step, variance = self.shrinkage.step(variance_fit), self.shrinkage.variance
+            error = (variance + variance_fit.noise) * np.sqrt(2 / variance_fit.freedom)
             if (np.abs(step) < 0.05 * np.minimum(error, variance + 1 / self.shrinkage.size)).all():
                 self.settled = True
                 break
@@ -150,7 +142,7 @@ class _VarianceSearch:
             self.pace = np.minimum(self.pace * np.where(step * self.last < 0, 0.6, 1.3), 1)
             self.last = step
             self.shrinkage = replace(self.shrinkage, variance=variance + self.pace * step)
-            posterior = Posterior.of(evidence, self.shrinkage.prior)
+            posterior = Posterior.of(quadratic, self.shrinkage.prior)
         return posterior
 
 

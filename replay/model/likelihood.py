@@ -17,7 +17,7 @@ from replay.simd import add_scaled, dot
 _TILE_ROWS = 128
 
 
-class Rows(NamedTuple):
+class Observations(NamedTuple):
     """Rows of one arm should be adjacent: any order is right, but that one is quick."""
 
     x: Floats  # float64, rows by d
@@ -26,9 +26,9 @@ class Rows(NamedTuple):
     weight: Floats  # float64
 
     @staticmethod
-    def of(x: Floats, arm: Integers, outcome: Integers, weight: Floats) -> "Rows":
+    def of(x: Floats, arm: Integers, outcome: Integers, weight: Floats) -> "Observations":
         given = zip((x, arm, outcome, weight), ("f8", "i4", "i2", "f8"), strict=True)
-        return Rows(*(np.require(array, dtype, ["C", "W"]) for array, dtype in given))
+        return Observations(*(np.require(array, dtype, ["C", "W"]) for array, dtype in given))
 
 
 class Weights(NamedTuple):
@@ -75,20 +75,20 @@ class Likelihood(NamedTuple):
     curvature: Curvature | None
 
 
-class _Sums(NamedTuple):
+class _Derivatives(NamedTuple):
     common_gradient: Floats
     own_gradient: Floats
     common_curvature: Floats  # d by (d by pairs of outcomes)
     own_curvature: Floats  # each arm's share of its first m rows
 
 
-def likelihood(chunks: Iterable[Rows], at: Weights, curvature: bool = True) -> Likelihood:
+def likelihood(chunks: Iterable[Observations], at: Weights, curvature: bool = True) -> Likelihood:
     arms, others, m = at.own.shape
     d = at.common.shape[1]
     first, second = np.triu_indices(others)
     pairs = len(first) if curvature else 0
     gradient = Weights(np.zeros((others, d)), np.zeros((arms, others, m)))
-    sums = _Sums(*gradient, np.zeros((d, d * pairs)), np.zeros((arms, m, d * pairs)))
+    sums = _Derivatives(*gradient, np.zeros((d, d * pairs)), np.zeros((arms, m, d * pairs)))
     at = Weights(*(np.ascontiguousarray(part, np.float64) for part in at))
     scratch = np.zeros((others, _TILE_ROWS)), np.zeros((d * (pairs + 1) + 1) * _TILE_ROWS)
     tile_sum = np.zeros((d, d * pairs))
@@ -115,7 +115,12 @@ def likelihood(chunks: Iterable[Rows], at: Weights, curvature: bool = True) -> L
 
 @entry
 def _accumulate(
-    rows: Rows, at: Weights, sums: _Sums, chances: Floats, scratch: Floats, tile_sum: Floats
+    rows: Observations,
+    at: Weights,
+    sums: _Derivatives,
+    chances: Floats,
+    scratch: Floats,
+    tile_sum: Floats,
 ) -> float:
     """A tile is a few rows of one arm, whose curvature is one matrix product."""
     design, arms, outcomes, weights = borrowed(rows)

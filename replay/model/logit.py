@@ -4,12 +4,16 @@ Whatever the features, a logit is linear in [1, context] once the arm is fixed. 
 evaluated through its *arm weights*: arms by K by 1 + context columns.
 """
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.categorical import softmax
 from replay.compiled import entry
+from replay.log.batch import Batch
 from replay.log.features import FeatureMap
+from replay.log.problem import Problem
 
 
 def arm_weights(features: FeatureMap, theta: Floats, context_width: int) -> Floats:
@@ -51,3 +55,27 @@ def _fill_logits(weights: Floats, context: Floats, candidates: Integers, logits:
                 for j in range(context.shape[1]):
                     total += weights[arm, k, j + 1] * context[i, j]
                 logits[k + 1, i, slot] = total
+
+
+class OutcomeModel(ABC):
+    """Says how likely each outcome is. Empty slots have no outcome, and earn 0."""
+
+    problem: Problem
+
+    @property
+    @abstractmethod
+    def weights(self) -> Floats:
+        """Arms by K by 1 + encoded context columns."""
+
+    def probabilities(self, batch: Batch) -> Floats:
+        """Rows by slots by K + 1."""
+        by_outcome = outcome_probabilities(self.weights, batch.context, batch.candidates)
+        return by_outcome.transpose(1, 2, 0)
+
+    def expected_revenue(self, batch: Batch) -> Floats:
+        """Rows by slots."""
+        return np.einsum("rsk,k->rs", self.probabilities(batch), self.problem.revenue)
+
+    def logged_probabilities(self, batch: Batch) -> Floats:
+        """Rows by K + 1, for the arm that each row showed."""
+        return outcome_probabilities(self.weights, batch.context, batch.arm[:, None])[:, :, 0].T

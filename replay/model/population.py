@@ -12,9 +12,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from replay.arrays import Floats, Integers
-from replay.log.batch import Batch
+from replay.log.batch import Batch, offers
 from replay.log.encoding import MISSING, OTHER, ColumnCode, Encoding, encode_columns
-from replay.model.world import offers
 
 BINS = 32
 OTHER_LEVEL = "(other)"
@@ -52,7 +51,7 @@ class Population(BaseModel):
         for i in self.order:
             counts, parent = np.array(self.variables[i].counts), bins[self.variables[i].parent]
             edges = counts.cumsum(axis=1)
-            # Row r of the table fills the stretch from r to r + 1, so that one search serves all.
+            # Row r of the table fills the span from r to r + 1, so that one search serves all.
             edges = edges / edges[:, -1:] + np.arange(len(edges))[:, None]
             place = np.searchsorted(edges.ravel(), parent + rng.random(rows), side="right")
             bins[i] = (place - parent * counts.shape[1]).clip(max=counts.shape[1] - 1)

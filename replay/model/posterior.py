@@ -14,7 +14,7 @@ from replay.arrays import Floats
 from replay.model.likelihood import Curvature, Weights
 
 
-class Evidence(NamedTuple):
+class Quadratic(NamedTuple):
     """The log-likelihood near the fit, as score . w - w' curvature w / 2. It holds no row."""
 
     score: Weights
@@ -43,8 +43,8 @@ class Posterior:
     pull: Floats  # arms by Km by Kd
 
     @staticmethod
-    def of(evidence: Evidence, prior: Prior) -> "Posterior":
-        (score, curvature), cross = evidence, evidence.curvature.cross
+    def of(quadratic: Quadratic, prior: Prior) -> "Posterior":
+        (score, curvature), cross = quadratic, quadratic.curvature.cross
         conditional = np.linalg.inv(curvature.own + np.diag(1 / prior.own_variance.ravel()))
         pull = conditional @ cross
         flat_pull = pull.reshape(-1, cross.shape[2])

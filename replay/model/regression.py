@@ -11,7 +11,7 @@ from scipy.linalg import qr, solve_triangular
 from replay.arrays import Flags, Floats, Integers
 from replay.categorical import softmax
 from replay.errors import InputError, listing
-from replay.model.likelihood import Rows, Weights, likelihood
+from replay.model.likelihood import Observations, Weights, likelihood
 
 MOST_WEIGHTS = 10_000
 MOST_STEPS = 100
@@ -74,7 +74,10 @@ def fit_mnl(X: Any, y: Any, penalty: float = 0.0) -> Regression:
 
 class _Objective:
     def __init__(self, x: Floats, outcome: Integers, weight: Floats, ridge: Floats) -> None:
-        self.rows, self.ridge = Rows.of(x, np.zeros(len(x), np.int32), outcome, weight), ridge
+        self.rows, self.ridge = (
+            Observations.of(x, np.zeros(len(x), np.int32), outcome, weight),
+            ridge,
+        )
 
     def penalty(self, theta: Floats) -> float:
         return float(theta @ self.ridge @ theta) / 2

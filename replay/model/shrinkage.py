@@ -1,4 +1,4 @@
-"""How far weights are shrunk: variances learned from the log (empirical Bayes), and their doubt.
+"""How far weights are shrunk: variances learned from the log (empirical Bayes), and their error.
 
 A *component* is the weights of one outcome and one group of columns, either common or the arms'
 own. It has one prior variance, which maximises the Laplace marginal likelihood under a weak
@@ -13,7 +13,7 @@ from scipy.special import chdtri
 
 from replay.arrays import Floats, Integers
 from replay.model.design import Design
-from replay.model.posterior import Evidence, Posterior, Prior
+from replay.model.posterior import Posterior, Prior, Quadratic
 
 _INTERCEPT_VARIANCE = 4.0  # about the base rate; matters only for an outcome hardly ever seen
 _WIDE_VARIANCE = 1e4  # without shrinking: enough to keep separated and collinear columns finite
@@ -21,7 +21,7 @@ _WIDE_VARIANCE = 1e4  # without shrinking: enough to keep separated and collinea
 _START, _PRIOR_MEAN, _UNSEEN = 0.1, 1.0, 0.25
 
 
-class Spread(NamedTuple):
+class VarianceFit(NamedTuple):
     """What the log says of each component's variance."""
 
     total: Floats  # the variance plus the noise, as estimated
@@ -40,7 +40,7 @@ class Shrinkage:
     variance: Floats
 
     @staticmethod
-    def start(design: Design, mean: Floats, evidence: Evidence, shrink: bool) -> "Shrinkage":
+    def start(design: Design, mean: Floats, quadratic: Quadratic, shrink: bool) -> "Shrinkage":
         others, groups = len(mean), design.group.max() + 1
         label = np.arange(others)[:, None] * groups + design.group
         labels = np.hstack([label, label[:, : design.own] + others * groups])
@@ -49,7 +49,7 @@ class Shrinkage:
         component = np.full(labels.shape, -1)
         component[learned] = np.unique(labels[learned], return_inverse=True)[1]
 
-        information = evidence.curvature.common.diagonal().reshape(mean.shape)
+        information = quadratic.curvature.common.diagonal().reshape(mean.shape)
         information = np.hstack([information, information[:, : design.own]])
         size: Floats = np.zeros(component.max() + 1)
         np.add.at(size, component[learned], (information / information[:, :1])[learned])
@@ -68,7 +68,7 @@ class Shrinkage:
         variances = np.append(self.variance, self.fixed_variance)
         return Prior(self.mean, variances[self.common], variances[self.own])
 
-    def spread(self, posterior: Posterior) -> Spread:
+    def variance_fit(self, posterior: Posterior) -> VarianceFit:
         """From the marginal likelihood's slope in each variance, and its expected curvature."""
         arms, prior, mode = len(posterior.pull), posterior.prior, posterior.mode
         common = self._sums(
@@ -82,7 +82,7 @@ class Shrinkage:
         # The exponent makes this Newton's step whether the data or the prior resists more.
         exponent = (expected + resistance) / (expected + 2 * resistance)
         total = scale * (observed / (expected + resistance)) ** exponent
-        return Spread(total, scale - self.variance, (expected * scale).clip(1))
+        return VarianceFit(total, scale - self.variance, (expected * scale).clip(1))
 
     def _sums(
         self, component: Integers, variance: Floats, mode: Floats, covariance: Floats
@@ -96,16 +96,19 @@ class Shrinkage:
         member = component[:, None] == np.arange(len(self.variance))
         return np.array([observed, expected, information]) @ member
 
-    def step(self, spread: Spread) -> Floats:
+    def step(self, variance_fit: VarianceFit) -> Floats:
         """The change that brings each variance to its best value."""
         most = 10 * self.variance + _PRIOR_MEAN / self.size
-        return np.clip(spread.total - spread.noise, self.least, most) - self.variance
+        return np.clip(variance_fit.total - variance_fit.noise, self.least, most) - self.variance
 
-    def at_quantile(self, spread: Spread, level: Floats) -> "Shrinkage":
+    def at_quantile(self, variance_fit: VarianceFit, level: Floats) -> "Shrinkage":
         """Each variance at a quantile of its confidence distribution, which is 0 below some level.
 
         A log that says next to nothing would allow any size, so an exponential tail caps it.
         """
-        plausible = spread.total * spread.freedom / chdtri(spread.freedom, level) - spread.noise
+        plausible = (
+            variance_fit.total * variance_fit.freedom / chdtri(variance_fit.freedom, level)
+            - variance_fit.noise
+        )
         most = self.variance - (self.variance + _UNSEEN / self.size) * np.log1p(-level)
         return replace(self, variance=np.clip(plausible, self.least, most))

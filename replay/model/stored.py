@@ -1,14 +1,14 @@
 """Format 1 of a saved model. The keys here are in users' files, so they never change."""
 
-from replay.archive import ARRAY, PLAIN, Archive, Schema
 from replay.log.encoding import Encoding
 from replay.log.features import FeatureMap
 from replay.log.problem import Problem
 from replay.model.design import Design
 from replay.model.likelihood import Curvature, Weights
 from replay.model.population import Population
-from replay.model.posterior import Evidence
+from replay.model.posterior import Quadratic
 from replay.model.shrinkage import Shrinkage
+from replay.runtime.archive import ARRAY, PLAIN, Archive, Schema
 
 MODEL_FILE = Archive("model", 1, "replay fit --out")
 COEFFICIENTS = "coefficients.parquet"
@@ -20,7 +20,7 @@ PROBLEM = Schema(
     | {"has_outcomes": PLAIN, "revenue": ARRAY}
     | {"features": Schema(FeatureMap, _COLUMNS | {"shared": PLAIN, "context_scale": PLAIN})},
 )
-_EVIDENCE = {
+_QUADRATIC = {
     "score": Schema(Weights, {"common": ARRAY, "own": ARRAY}),
     "curvature": Schema(Curvature, {"others": PLAIN, "common": ARRAY, "cross": ARRAY}),
 }
@@ -29,7 +29,7 @@ MODEL_KEYS = {
     "problem": PROBLEM,
     "encoding": Encoding,
     "design": Schema(Design, _COLUMNS | {"own": PLAIN, "group": ARRAY}),
-    "evidence": Schema(Evidence, _EVIDENCE),
+    "evidence": Schema(Quadratic, _QUADRATIC),
     "shrinkage": Schema(Shrinkage, _VARIANCES | {"fixed_variance": PLAIN}),
     "rows": PLAIN,
     "passes": PLAIN,

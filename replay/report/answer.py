@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from replay.checks import Check
-from replay.record import Verdict
+from replay.formatting import counted, estimate, percent
 from replay.report.charts import IntervalPlot, interval_plot
-from replay.report.numbers import counted, estimate, percent
 from replay.report.view import REVENUE, View, basis, phrase
+from replay.results.record import Verdict
 
 _MOST_LIMITS = 4
 _TONES = {"winner": "pass", "tie": "", "cannot-tell": "warn", "model-only": "warn"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
-from replay.report.numbers import exact, is_finite
+from replay.formatting import exact, is_finite
 
 Bounds = tuple[float | None, float | None]
 _MOST_TICKS, _MOST_CHARACTERS = 6, 26  # as many as fit on a phone

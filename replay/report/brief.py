@@ -1,12 +1,12 @@
 """A result in brief, for the terminal and for notebooks."""
 
+from replay.formatting import estimate, is_finite
 from replay.report.answer import answer_of
 from replay.report.document import render
-from replay.report.numbers import estimate, is_finite
 from replay.report.sections.scores import score_notes
 from replay.report.tables import Cell, Table, table_of
 from replay.report.view import Row, View, basis
-from replay.result import Result
+from replay.results.result import Result
 
 
 def brief_table(view: View) -> Table:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from replay.formatting import estimate, is_finite, number
 from replay.report.axis import Axis, covering
-from replay.report.numbers import estimate, is_finite, number
 from replay.report.palette import NEUTRAL, Look, Palette, palette
 
 _MOST_POINTS = 100  # on one line

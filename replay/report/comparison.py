@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from replay.formatting import counted, exact
 from replay.report.answer import heading, lift
 from replay.report.charts import Mark, interval_plot
 from replay.report.document import Section, render
-from replay.report.numbers import counted, exact
 from replay.report.palette import palette
 from replay.report.sections.health import check_table
 from replay.report.tables import Cell, Table, estimate_cell, table_of
 from replay.report.view import REVENUE, Row, View, basis, phrase, span
-from replay.result import Result
+from replay.results.result import Result
 
 Views = Mapping[str, View]
 

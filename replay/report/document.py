@@ -14,11 +14,11 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from replay import storage
-from replay.folder import GENERATOR
+from replay.formatting import is_finite, number
 from replay.report.charts import Chart, IntervalPlot
-from replay.report.numbers import is_finite, number
 from replay.report.tables import Table, as_table
+from replay.results import storage
+from replay.runtime.folder import GENERATOR
 
 
 @dataclass(frozen=True, eq=False)

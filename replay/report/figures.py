@@ -10,13 +10,13 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager, get_f
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
+from replay.formatting import is_finite
 from replay.report.answer import answer_of
 from replay.report.axis import Axis
 from replay.report.charts import Chart, CurvePlot, IntervalPlot
-from replay.report.numbers import is_finite
 from replay.report.page import sections_of
 from replay.report.view import View, phrase
-from replay.result import Result
+from replay.results.result import Result
 
 Keys = list[tuple[Line2D, str]]  # a legend's entries
 _LEVEL: dict[str, Any] = {"color": "#1b2229", "linewidth": 1.0, "linestyle": "--"}

@@ -1,11 +1,11 @@
 """The report of one result."""
 
+from replay.formatting import counted, exact
 from replay.report.answer import answer_of
 from replay.report.document import Section, render
-from replay.report.numbers import counted, exact
 from replay.report.sections import behaviour, health, learning, margins, model, scores, settings
 from replay.report.view import View
-from replay.result import Result
+from replay.results.result import Result
 
 _SECTIONS = (
     scores.scores,

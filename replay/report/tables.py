@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from replay.report.numbers import MISSING, count, estimate, is_finite, number
+from replay.formatting import MISSING, count, estimate, is_finite, number
 from replay.report.palette import Look
 
 

@@ -11,7 +11,7 @@ from replay.report.answer import answer_of
 from replay.report.brief import brief_notes, brief_table
 from replay.report.tables import Table
 from replay.report.view import View
-from replay.result import Result
+from replay.results.result import Result
 
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "red", "": ""}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

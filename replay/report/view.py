@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from replay.checks import Check
-from replay.evaluators.estimate import LOGGING_POLICY
-from replay.record import OutcomeFacts
+from replay.formatting import counted, is_finite
+from replay.inference.estimate import LOGGING_POLICY
 from replay.report.charts import Mark, Reference
-from replay.report.numbers import counted, is_finite
 from replay.report.palette import NEUTRAL, Look, Palette, palette
 from replay.report.tables import Cell
-from replay.result import Result
+from replay.results.record import OutcomeFacts
+from replay.results.result import Result
 
 Row = dict[str, Any]
 REVENUE = "Revenue per row"

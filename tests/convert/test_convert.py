@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replay.convert import writing
-from replay.convert.conversion import convert
 from replay.errors import InputError
-from replay.study import Study, read_study_file
+from replay.log.convert import writing
+from replay.log.convert.conversion import convert
+from replay.study.file import Study, read_study_file
 from tests.log.logs import whole
 
 SIX = "2:0.1 3:0.2 4:0.3 5:0.4 6:0 1:1.000000"

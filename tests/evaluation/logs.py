@@ -5,10 +5,11 @@ import polars as pl
 from scipy.special import logit
 
 import replay
+from replay.log.batch import offers
 from replay.log.features import per_arm_features
 from replay.log.problem import Problem
-from replay.model.world import World, offers
 from replay.policies.contract import Frozen
+from replay.simulation.environment import Environment
 
 
 def read(frame, **roles):
@@ -26,13 +27,13 @@ def even_table(rates, rows, seed=0):
     return pl.DataFrame({"arm": arm, "click": click, "p": 1 / rates.shape[1], "t": np.arange(rows)})
 
 
-def skewed_world():
+def skewed_environment():
     """Two equal segments. Arm 0 is clicked at 0.5 and 0.1, and arm 1 at 0.38."""
     features = per_arm_features(2, 1)
     problem = Problem(("0", "1"), ("0", "1"), np.array([0.0, 1]), features, ("s",), 1.5, (0.0, 1.0))
     high, low = logit(0.5), logit(0.1)
     theta = np.array([[[(high + low) / 2, (high - low) / 2]], [[logit(0.38), 0]]])
-    return World(problem, theta, lambda rows, rng: offers(rng.choice([-1.0, 1], (rows, 1))))
+    return Environment(problem, theta, lambda rows, rng: offers(rng.choice([-1.0, 1], (rows, 1))))
 
 
 class SkewedLogger(Frozen):

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 import replay
-from replay.evaluators.drift import drift_check
-from replay.evaluators.recording import generated_log
+from replay.diagnostics.drift import drift_check
 from replay.policies.specs import as_policy
-from tests.evaluation.logs import ExploreThenCommit, even_table, read, score, skewed_world
+from replay.simulation.logs import generated_log
+from tests.evaluation.logs import ExploreThenCommit, even_table, read, score, skewed_environment
 
 
 def swapping_log(rows=20_000):
@@ -47,7 +47,7 @@ def test_steady_logs_rarely_raise_the_alarm():
     """Some have a learning logger. At a true rate of 1.5%, this fails 1 time in 250."""
     learner = as_policy("epsilon-greedy:epsilon=0.3")
     logs = [read(even_table([0.01, 0.02, 0.3], 3000, seed)) for seed in range(50)]
-    logs += [generated_log(skewed_world(), 3000, seed, learner) for seed in range(50)]
+    logs += [generated_log(skewed_environment(), 3000, seed, learner) for seed in range(50)]
     assert sum(drift_check(log).status == "warn" for log in logs) <= 5
 
 

@@ -5,24 +5,24 @@ import polars as pl
 import pytest
 
 import replay
-from replay.evaluators.forecast import Forecast, forecast
-from replay.evaluators.learners import terms
-from replay.evaluators.learners.plan import Plan
-from replay.evaluators.learners.scoring import replay_learners
-from replay.evaluators.learners.shuffle import play_shuffle
-from replay.evaluators.recording import generated_log
-from replay.evaluators.simulation import simulate_policies
+from replay.estimators.replay import terms
+from replay.estimators.replay.forecast import Forecast, forecast
+from replay.estimators.replay.scoring import replay_learners
+from replay.estimators.replay.setup import ReplaySetup
+from replay.estimators.replay.shuffle import play_shuffle
 from replay.log.log import Log
 from replay.policies.registry import FAMILIES
 from replay.policies.specs import as_policies, as_policy
-from replay.tasks import Runner, generator
+from replay.runtime.tasks import Runner, generator
+from replay.simulation.logs import generated_log
+from replay.simulation.rollouts import simulate_policies
 from tests.evaluation.logs import (
     ExploreThenCommit,
     SkewedLogger,
     even_table,
     read,
     score,
-    skewed_world,
+    skewed_environment,
 )
 
 SERIAL = Runner(workers=1)
@@ -41,28 +41,28 @@ class StayOnAWin:
 
 
 def test_a_shuffle_matches_a_naive_rejection_loop():
-    log, horizon, runs = generated_log(skewed_world(), 3000, 0, SkewedLogger()), 50, 3
-    plan = Plan(log, (as_policy(StayOnAWin()),), "replay", 0.1, horizon, runs, seed=4)
+    log, horizon, runs = generated_log(skewed_environment(), 3000, 0, SkewedLogger()), 50, 3
+    setup = ReplaySetup(log, (as_policy(StayOnAWin()),), "replay", 0.1, horizon, runs, seed=4)
     (rows,) = log.shuffled(generator(4, "shuffle", 7))
     coins = generator(4, "rejection", 7).random(len(rows))
     expected = []
-    for stretch in np.split(np.arange(len(rows)), runs):
+    for span in np.split(np.arange(len(rows)), runs):
         policy, rewards = StayOnAWin(), []
-        for i in stretch:
+        for i in span:
             arm = str(rows.arm[i])
             if len(rewards) < horizon and policy.arm == arm and coins[i] < 0.1 / rows.propensity[i]:
                 rewards.append(rows.reward[i])
                 policy.update(None, arm, None, rows.reward[i])
         expected.append([np.mean(rewards), np.mean(rewards[40:])])
-    np.testing.assert_allclose(play_shuffle(plan, 7)["values"][0].T, expected)
+    np.testing.assert_allclose(play_shuffle(setup, 7)["values"][0].T, expected)
 
 
 def test_the_skewed_log_gives_the_online_values():
-    world = skewed_world()
-    log = generated_log(world, 400_000, 0, SkewedLogger())
+    environment = skewed_environment()
+    log = generated_log(environment, 400_000, 0, SkewedLogger())
     result = replay.evaluate(log, ["fixed:arm=0", "epsilon-greedy"], ["replay"], shuffles=8)
     learner = score(result, "epsilon-greedy")
-    online = replay.simulate(world, ["epsilon-greedy"], horizon=learner["horizon"], runs=16)
+    online = replay.simulate(environment, ["epsilon-greedy"], horizon=learner["horizon"], runs=16)
     # Four standard errors each. Replay that ignores propensities gives 0.46.
     assert score(result, "fixed:arm=0")["value"] == pytest.approx(0.30, abs=0.006)
     assert learner["value"] == pytest.approx(online.scores["value"][0], abs=0.012)
@@ -73,7 +73,7 @@ def test_the_skewed_log_gives_the_online_values():
 
 @pytest.fixture(scope="module")
 def skewed_logs():
-    return [generated_log(skewed_world(), 2000, seed, SkewedLogger()) for seed in range(100)]
+    return [generated_log(skewed_environment(), 2000, seed, SkewedLogger()) for seed in range(100)]
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -82,13 +82,15 @@ def test_replay_agrees_with_running_online(name, skewed_logs):
     policy, horizon = as_policy(name), 60
     replayed = [
         np.nanmean(
-            play_shuffle(Plan(log, (policy,), "replay", 0.1, horizon, 2, i), 0)["values"][0, 0]
+            play_shuffle(ReplaySetup(log, (policy,), "replay", 0.1, horizon, 2, i), 0)["values"][
+                0, 0
+            ]
         )
         for i, log in enumerate(skewed_logs * 2)
     ]
     by_log = np.reshape(replayed, (2, -1)).mean(axis=0)
     (online,) = simulate_policies(
-        skewed_world(), [policy], horizon=horizon, runs=250, seed=0, runner=SERIAL
+        skewed_environment(), [policy], horizon=horizon, runs=250, seed=0, runner=SERIAL
     )
     error = np.sqrt(by_log.var(ddof=1) / len(by_log) + online.variance)
     assert error < 0.008
@@ -153,10 +155,10 @@ def test_one_rare_propensity_is_named_and_dr_ns_takes_over():
 
 
 def test_dr_ns_is_unbiased_where_no_row_passes_its_threshold():
-    world = skewed_world()
-    log = generated_log(world, 100_000, 1, SkewedLogger())
+    environment = skewed_environment()
+    log = generated_log(environment, 100_000, 1, SkewedLogger())
     found = score(replay.evaluate(log, ["thompson"], ["dr-ns"], shuffles=4), "thompson", "dr-ns")
-    online = replay.simulate(world, ["thompson"], horizon=found["horizon"]).scores["value"][0]
+    online = replay.simulate(environment, ["thompson"], horizon=found["horizon"]).scores["value"][0]
     assert found["value"] == pytest.approx(online, abs=0.018)  # four standard errors
 
 
@@ -184,7 +186,7 @@ def test_dr_ns_among_many_arms_agrees_with_asking_about_every_row(monkeypatch):
 
 
 def test_a_learner_that_leaves_the_logged_support_gets_no_score():
-    log = generated_log(skewed_world(), 20_000, 0, SkewedLogger())
+    log = generated_log(skewed_environment(), 20_000, 0, SkewedLogger())
     rows = log.stored
     greedy = rows.take((rows.propensity > 0.5) | (rows.context[:, 0] < 0))
     certain = np.where(greedy.context[:, 0] > 0, 0.99, greedy.propensity)
@@ -212,7 +214,7 @@ def test_a_delay_as_long_as_the_run_leaves_nothing_learned():
 
 
 def test_a_score_depends_on_neither_the_workers_nor_the_other_policies():
-    log = generated_log(skewed_world(), 20_000, 0, SkewedLogger())
+    log = generated_log(skewed_environment(), 20_000, 0, SkewedLogger())
     alone = replay.evaluate(log, ["thompson"], workers=1, shuffles=4, runs=4)
     together = replay.evaluate(log, ["linucb", "thompson"], workers=3, shuffles=4, runs=4)
     assert alone.scores.equals(together.scores.filter(policy="thompson"))

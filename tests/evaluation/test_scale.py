@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import replay
-from replay.checkpoints import FOLDER, Stage
-from replay.evaluators.learners import scoring
+from replay.estimators.replay import scoring
+from replay.runtime.checkpoints import FOLDER, Stage
 from tests.evaluation.logs import even_table, read
 
 FLAGS = ["--action", "arm", "--outcome", "click", "--propensity", "p", "--method", "replay"]
@@ -28,7 +28,9 @@ def folder(tmp_path, monkeypatch):
 def played(monkeypatch):
     """The shuffles that this process plays."""
     numbers, play = [], scoring.play_shuffle
-    monkeypatch.setattr(scoring, "play_shuffle", lambda plan, i: numbers.append(i) or play(plan, i))
+    monkeypatch.setattr(
+        scoring, "play_shuffle", lambda setup, i: numbers.append(i) or play(setup, i)
+    )
     return numbers
 
 

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 import replay
-from replay.calibration.scenarios import VERDICTS, Scenario
-from replay.calibration.study import by_method, write_calibration
-from replay.calibration.trials import measure_scores, measure_verdicts
-from replay.evaluators.offpolicy import logging_estimate
+from replay.estimators.frozen import logging_estimate
+from replay.experiments.calibration.scenarios import VERDICTS, Scenario
+from replay.experiments.calibration.study import by_method, write_calibration
+from replay.experiments.calibration.trials import measure_scores, measure_verdicts
 from tests.evaluation.logs import ExploreThenCommit, even_table, read
 
 ARMS = ["fixed:arm=0", "fixed:arm=1", "fixed:arm=2"]
@@ -40,7 +40,7 @@ def test_the_rows_asked_for_show_a_lift_of_a_tenth():
     table = pl.DataFrame({"arm": np.arange(1500) % 3, "click": np.arange(1500) < 75, "p": 1 / 3})
     verdict = replay.evaluate(read(table), ARMS, ["replay"]).record.verdict
     assert verdict.kind == "cannot-tell"
-    # By hand: (2.39 + 0.84)^2 * 2 * 0.05 * 0.95 / 0.005^2 is 40,000.
+    # By partition: (2.39 + 0.84)^2 * 2 * 0.05 * 0.95 / 0.005^2 is 40,000.
     assert 25_000 < verdict.rows_needed < 80_000
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.evaluators.offpolicy import estimate_frozen
+from replay.estimators.frozen import estimate_frozen
 from replay.log.batch import Batch
 from replay.log.features import per_arm_features
 from replay.log.log import Log
@@ -43,7 +43,7 @@ def segments(batch):
 
 
 @dataclass
-class World:
+class Environment:
     """Equally common segments. Both tables are segments by arms."""
 
     clicks: np.ndarray
@@ -60,7 +60,7 @@ class World:
         return float((self.clicks * table).sum(axis=1).mean())
 
 
-SKEWED = World(np.array([[0.5, 0.38], [0.1, 0.38]]), np.array([[0.9, 0.1], [0.1, 0.9]]))
+SKEWED = Environment(np.array([[0.5, 0.38], [0.1, 0.38]]), np.array([[0.9, 0.1], [0.1, 0.9]]))
 
 
 class BySegment(Frozen):

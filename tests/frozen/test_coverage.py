@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from replay.evaluators.offpolicy import logging_estimate
-from tests.frozen.logs import SKEWED, BySegment, World, log_of, score, scores
+from replay.estimators.frozen import logging_estimate
+from tests.frozen.logs import SKEWED, BySegment, Environment, log_of, score, scores
 
 LOGS, LEAST = 200, 0.905
 
@@ -29,9 +29,9 @@ def test_intervals_cover_and_are_tight_with_skewed_weights_and_a_wrong_model():
 
 
 def test_intervals_cover_when_rare_heavy_rows_are_the_ones_that_click():
-    world = World(np.array([[0.004, 0.02]]), np.array([[0.98, 0.02]]))
+    environment = Environment(np.array([[0.004, 0.02]]), np.array([[0.98, 0.02]]))
     rng = np.random.default_rng(1)
-    intervals = [score(world.log(rng, 3000), "uniform").interval for _ in range(LOGS)]
+    intervals = [score(environment.log(rng, 3000), "uniform").interval for _ in range(LOGS)]
     assert coverage_and_excess_width(intervals, 0.012)[0] >= LEAST
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from replay import evaluate
 from replay.errors import InputError
-from replay.evaluators.estimate import LOGGING_POLICY
-from replay.evaluators.offpolicy import METHODS, estimate_frozen, logging_estimate
+from replay.estimators.frozen import METHODS, estimate_frozen, logging_estimate
+from replay.inference.estimate import LOGGING_POLICY
 from replay.policies.specs import as_policies
 from tests.frozen.logs import SKEWED, BySegment, log_of, score, scores
 from tests.frozen.obp_case import inputs

@@ -12,8 +12,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from replay import InputError, read_log
-from replay.evaluators.offpolicy import METHODS
-from replay.evaluators.offpolicy.reward_model import cross_fitted
+from replay.estimators.frozen import METHODS
+from replay.model.reward import cross_fitted
 from replay.policies.specs import as_policies
 from tests.frozen.logs import SKEWED, BySegment, log_of, score, scores
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from replay import read_log
-from replay.evaluators.health import log_health
+from replay.diagnostics.health import log_health
 from tests.frozen.logs import score
 
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from replay.evaluators.health import log_health
-from tests.frozen.logs import SKEWED, BySegment, World, draw, log_of, score, scores
+from replay.diagnostics.health import log_health
+from tests.frozen.logs import SKEWED, BySegment, Environment, draw, log_of, score, scores
 
 # Segment 0 never sees arm 1.
-GAPPED = World(SKEWED.clicks, np.array([[1.0, 0.0], [0.5, 0.5]]))
+GAPPED = Environment(SKEWED.clicks, np.array([[1.0, 0.0], [0.5, 0.5]]))
 
 
 def finding(checks, name):
@@ -107,8 +107,8 @@ def test_sound_logs_raise_no_alarm(arms, spread, rows):
     """At the intended rate of 1 in 1,000, two alarms in 60 logs have a chance of 0.2%."""
     rng = np.random.default_rng(arms)
     logger = np.exp(spread * rng.normal(size=(20, arms)))
-    world = World(np.full((20, arms), 0.01), logger / logger.sum(axis=1, keepdims=True))
-    assert sum(support(world.log(rng, rows)).status != "pass" for _ in range(60)) <= 1
+    environment = Environment(np.full((20, arms), 0.01), logger / logger.sum(axis=1, keepdims=True))
+    assert sum(support(environment.log(rng, rows)).status != "pass" for _ in range(60)) <= 1
 
 
 def candidate_log(rng, rows, arms):

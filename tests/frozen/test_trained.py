@@ -4,7 +4,7 @@ import pytest
 from replay.errors import InputError
 from replay.policies.frozen.trained import Trained
 from replay.policies.specs import as_policy
-from tests.frozen.logs import SKEWED, World, log_of, score
+from tests.frozen.logs import SKEWED, Environment, log_of, score
 
 GREEDY = "trained:policy=epsilon-greedy:epsilon=0"
 
@@ -51,12 +51,12 @@ def test_a_learner_that_sees_context_finds_the_best_arm_of_each_segment():
 
 def test_its_interval_covers_the_policy_that_training_made():
     """An interval that covers 95% falls below 90.5% of 200 logs once in 370 times."""
-    world = World(np.linspace(0.15, 0.25, 5)[None], np.full((1, 5), 0.2))
+    environment = Environment(np.linspace(0.15, 0.25, 5)[None], np.full((1, 5), 0.2))
     rng, covered = np.random.default_rng(1), 0
     for seed in range(200):
-        estimate = score(world.log(rng, 1000), GREEDY, seed=seed)
+        estimate = score(environment.log(rng, 1000), GREEDY, seed=seed)
         _, low, high = estimate.interval
-        covered += low <= world.value(estimate.arm_shares) <= high
+        covered += low <= environment.value(estimate.arm_shares) <= high
     assert covered >= 181
 
 

@@ -2,7 +2,7 @@ import tomllib
 
 import polars as pl
 
-from replay.study import Study, read_study_file
+from replay.study.file import Study, read_study_file
 from tests.log.logs import ads
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import replay
-from replay.evaluators.forecast import forecast
+from replay.estimators.replay.forecast import forecast
 from replay.log import limits
 from replay.log.encoding import Encoding
 from replay.log.values import arm_ids
@@ -234,7 +234,7 @@ def test_an_obp_dictionary():
 def test_a_wrong_role_is_refused_in_the_first_batches(monkeypatch):
     frame = ads(300_000).with_columns(id=pl.int_range(300_000), spend=pl.int_range(300_000) / 7)
     batches = []
-    monkeypatch.setattr("replay.log.survey.Sampler.add", lambda _, batch: batches.append(batch))
+    monkeypatch.setattr("replay.log.survey.RowSampler.add", lambda _, batch: batches.append(batch))
     assert "name it as the reward" in refusal(frame, outcome="spend")
     assert "row id" in refusal(frame, action="id")
     assert len(batches) == 1

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import replay
-from replay.study import Study, read_study_file
+from replay.study.file import Study, read_study_file
 from tests.log.logs import ads, assert_same_log, read, whole
 
 DATASETS = Path(__file__).parents[2] / "datasets"

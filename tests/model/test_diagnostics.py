@@ -5,8 +5,8 @@ from scipy.stats import binomtest
 
 import replay
 from benchmarks.simulator import alarm_rate, xor_log
-from replay.evaluators.recording import generated_log
-from replay.model.synthetic import random_world
+from replay.simulation.logs import generated_log
+from replay.simulation.synthetic import random_environment
 from tests.model.logs import ad_log, ad_table
 
 
@@ -20,8 +20,8 @@ def test_an_xor_is_found_and_named(by_arm):
 
 def test_a_right_model_seldom_raises_an_alarm():
     """At the nominal 4.5%, more than 4 alarms in 30 logs has a chance of 1%."""
-    world = random_world(5, 3, [-2.0, -4.0], 0.4, 0.3)
-    assert alarm_rate(lambda seed: generated_log(world, 3000, seed), 30) <= 4 / 30
+    environment = random_environment(5, 3, [-2.0, -4.0], 0.4, 0.3)
+    assert alarm_rate(lambda seed: generated_log(environment, 3000, seed), 30) <= 4 / 30
 
 
 def test_a_step_is_poorly_calibrated():
@@ -53,13 +53,13 @@ def test_calibration_counts_each_row_once_with_exact_intervals():
 
 
 def test_held_out_loss_exposes_an_overfitted_model():
-    log = generated_log(random_world(20, 8, [-2.0], 0, 0), 3000, 0)
+    log = generated_log(random_environment(20, 8, [-2.0], 0, 0), 3000, 0)
     statuses = [replay.fit(log, shrink=each).diagnose().checks[0].status for each in (True, False)]
     assert statuses == ["pass", "warn"]
 
 
 def test_the_constants_of_a_logistic_model():
-    truth = replay.fit(generated_log(random_world(3, 0, [-2.0], 0.5, 0), 20_000, 0))
+    truth = replay.fit(generated_log(random_environment(3, 0, [-2.0], 0.5, 0), 20_000, 0))
     figures, logits = truth.diagnose().figures, truth.weights.ravel()
     assert figures["S"] == pytest.approx(np.abs(logits).max())
     assert figures["kappa"] == pytest.approx(2 + 2 * np.cosh(figures["S"]))

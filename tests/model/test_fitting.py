@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import replay
-from replay.evaluators.recording import generated_log
 from replay.model import design, fitting
-from replay.model.synthetic import random_world
+from replay.simulation.logs import generated_log
+from replay.simulation.synthetic import random_environment
 from tests.model.logs import ad_log, ad_table, true_chances
 
 ARM_FEATURES = pl.DataFrame({"ad": ["a", "b", "c"], "price": [5.0, 20.0, 35.0]})
@@ -43,7 +43,7 @@ def test_shared_coefficients_add_up_to_the_prediction():
 
 def test_the_posterior_matches_dense_algebra():
     truth = replay.fit(ad_log())
-    (score, curvature), posterior = truth.evidence, truth.posterior
+    (score, curvature), posterior = truth.quadratic, truth.posterior
     arms, height, width = curvature.cross.shape
     cross = curvature.cross.reshape(-1, width)
     own = np.einsum("ab,aij->aibj", np.eye(arms), curvature.own).reshape(len(cross), -1)
@@ -65,7 +65,7 @@ def test_the_posterior_matches_dense_algebra():
 def test_the_spread_of_arms_is_learned():
     """With 300 arms its standard error is about 0.025."""
     for spread, most in ((0.5, 0.08), (0.0, 0.12)):
-        truth = replay.fit(generated_log(random_world(300, 0, [-2.0], spread, 0), 60_000, 0))
+        truth = replay.fit(generated_log(random_environment(300, 0, [-2.0], spread, 0), 60_000, 0))
         assert abs(np.sqrt(truth.shrinkage.variance[0]) - spread) < most
 
 
@@ -73,15 +73,15 @@ def test_coefficient_intervals_cover():
     """Of 1,200 nominal 95% intervals, under 90% would cover by a chance far below 0.001."""
     covered = []
     for seed in range(30):
-        world = random_world(10, 3, [-2.0], 0.3, 0.15, seed)
-        table = replay.fit(generated_log(world, 5000, seed)).coefficients
-        errors = (table["coefficient"] - world.theta.ravel()) / table["stderr"]
+        environment = random_environment(10, 3, [-2.0], 0.3, 0.15, seed)
+        table = replay.fit(generated_log(environment, 5000, seed)).coefficients
+        errors = (table["coefficient"] - environment.theta.ravel()) / table["stderr"]
         covered += list(errors.abs() < 1.96)
     assert 0.9 < np.mean(covered) < 0.99
 
 
 def test_streaming_gives_the_fit_in_memory(monkeypatch):
-    log = generated_log(random_world(5, 3, [-2.0, -4.0], 0.5, 0.3), 80_000, 0)
+    log = generated_log(random_environment(5, 3, [-2.0, -4.0], 0.5, 0.3), 80_000, 0)
     whole = replay.fit(log)
     monkeypatch.setattr(fitting, "SAMPLE_ROWS", 5000)
     streamed = replay.fit(log)
@@ -166,11 +166,11 @@ def test_prediction_without_an_action_covers_each_eligible_arm():
 
 
 def test_candidates_select_from_the_probabilities_of_every_arm():
-    world = random_world(4, 2, [-1.0, 0.0], 1, 1)
-    batch = world.contexts(3, np.random.default_rng(0))
+    environment = random_environment(4, 2, [-1.0, 0.0], 1, 1)
+    batch = environment.contexts(3, np.random.default_rng(0))
     candidates = np.array([[2, 0], [3, -1], [1, 2]], np.int32)
-    every = world.probabilities(batch)[np.arange(3)[:, None], candidates]
-    some = world.probabilities(replace(batch, candidates=candidates))
+    every = environment.probabilities(batch)[np.arange(3)[:, None], candidates]
+    some = environment.probabilities(replace(batch, candidates=candidates))
     np.testing.assert_allclose(some, every * (candidates >= 0)[:, :, None])
 
 

@@ -10,10 +10,10 @@ import pytest
 import replay
 from replay.cli.options import study_from
 from replay.errors import InputError
-from replay.evaluators.recording import generated_log
-from replay.model.synthetic import random_world
-from replay.model.world import offers
+from replay.log.batch import offers
 from replay.policies.specs import as_policy
+from replay.simulation.logs import generated_log
+from replay.simulation.synthetic import random_environment
 from tests.model.logs import ad_log, ad_table
 
 
@@ -114,20 +114,20 @@ def test_a_learner_logs_true_propensities_and_learns(spec):
     def contexts(rows, rng):
         return offers(np.zeros((rows, 0)), candidates=np.tile([[2, 0, 1, -1]], (rows, 1)))
 
-    world = replace(
-        replay.Instance([[-1.0], [-0.5], [0.0], [9.0]], [[1.0]], [1]).world, contexts=contexts
+    environment = replace(
+        replay.Instance([[-1.0], [-0.5], [0.0], [9.0]], [[1.0]], [1]).environment, contexts=contexts
     )
-    rows = generated_log(world, 30_000, 0, as_policy(spec)).stored
+    rows = generated_log(environment, 30_000, 0, as_policy(spec)).stored
     for arm in range(3):
         weights = (rows.arm == arm) / rows.propensity
         assert abs(weights.mean() - 1) < 4 * weights.std() / np.sqrt(len(rows))
     assert np.mean(rows.arm == 2) > 0.7
 
 
-def test_outcomes_follow_the_worlds_probabilities():
-    world = random_world(3, 2, [-1.0, 0.0], 1, 1)
-    rows = generated_log(world, 40_000, 0).stored
-    errors = np.eye(3)[rows.outcome] - world.logged_probabilities(rows)
+def test_outcomes_follow_the_environments_probabilities():
+    environment = random_environment(3, 2, [-1.0, 0.0], 1, 1)
+    rows = generated_log(environment, 40_000, 0).stored
+    errors = np.eye(3)[rows.outcome] - environment.logged_probabilities(rows)
     assert np.abs(errors.T @ np.insert(rows.context, 0, 1, axis=1)).max() / len(rows) < 0.01
 
 

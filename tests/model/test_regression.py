@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from replay import InputError, fit_mnl
-from replay.model.likelihood import Rows, Weights, likelihood
+from replay.model.likelihood import Observations, Weights, likelihood
 
 
 def sample(rows, columns=3, others=2, seed=0):
@@ -48,7 +48,7 @@ def test_derivatives_match_finite_differences(m):
     arm, weight = np.sort(rng.integers(2, size=300)), rng.uniform(0.5, 2, 300)
     arm[-20:] = rng.integers(3, size=20)
     at, way = (Weights(rng.normal(size=(3, 4)), rng.normal(size=(3, 3, m))) for _ in range(2))
-    rows = [Rows.of(x, arm, y, weight)]
+    rows = [Observations.of(x, arm, y, weight)]
 
     def naive(weights):
         logits = x @ weights.common.T + np.einsum("ikj,ij->ik", weights.own[arm], x[:, :m])

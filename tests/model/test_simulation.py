@@ -7,13 +7,13 @@ from scipy.special import expit, softmax
 
 import replay
 from benchmarks.simulator import coverage, flattery, simulated
+from replay.diagnostics.fidelity import fidelity
 from replay.errors import InputError
-from replay.evaluators import stretches
-from replay.evaluators.estimate import Estimate
-from replay.evaluators.fidelity import fidelity
-from replay.evaluators.recording import generated_log
-from replay.model.synthetic import random_world
-from replay.model.world import offers
+from replay.inference.estimate import Estimate
+from replay.log.batch import offers
+from replay.simulation import rounds as draw_chunks
+from replay.simulation.logs import generated_log
+from replay.simulation.synthetic import random_environment
 from tests.model.logs import ad_log, ad_table
 
 SURE = replay.Instance([[-1.0], [1.0]], [[1000.0]], [1])  # arms that pay 0 and 1
@@ -51,7 +51,7 @@ def test_frozen_policies_earn_the_instances_own_values():
 
 @pytest.mark.parametrize("cells", [64, 1 << 18])
 def test_the_whole_run_and_its_last_stretch_are_told_apart(monkeypatch, cells):
-    monkeypatch.setattr(stretches, "_CELLS", cells)
+    monkeypatch.setattr(draw_chunks, "_CELLS", cells)
     result = replay.simulate(SURE, Explorer(100), horizon=200, runs=2)
     assert result.scores.select("value", "last_value", "regret").row(0) == (0.75, 1, 50)
     assert result.tables["curves"].filter(round=100)["value"].item() == 0.5
@@ -80,9 +80,9 @@ def test_only_eligible_arms_count():
     def contexts(rows, rng):
         return offers(np.zeros((rows, 0)), candidates=np.tile([[1, 0, -1]], (rows, 1)))
 
-    world = replay.Instance([[0.0], [1.0], [5.0]], [[1.0]], [-1, -2]).world
+    environment = replay.Instance([[0.0], [1.0], [5.0]], [[1.0]], [-1, -2]).environment
     scores = replay.simulate(
-        replace(world, contexts=contexts), ["uniform", "fixed:arm=2"], 10
+        replace(environment, contexts=contexts), ["uniform", "fixed:arm=2"], 10
     ).scores
     assert scores["regret"][0] == pytest.approx(10 * (expit(1) - 0.5) / 2)
     assert scores["value"][1] is None and "never shows" in scores["note"][1]
@@ -95,7 +95,7 @@ def test_a_policy_reads_its_column_from_the_log():
 
 
 def test_one_run_claims_nothing():
-    assert simulated(SURE.world, ["epsilon-greedy"], 10, 1, 0)[0].interval[1:] == (0, 1)
+    assert simulated(SURE.environment, ["epsilon-greedy"], 10, 1, 0)[0].interval[1:] == (0, 1)
 
 
 def test_noise_in_the_fit_is_not_taken_for_differences():
@@ -106,14 +106,16 @@ def test_noise_in_the_fit_is_not_taken_for_differences():
 
 def test_the_interval_covers_the_online_value():
     """At 95%, fewer than 25 of 30 cover with a chance of 0.003."""
-    found = coverage(random_world(4, 1, [-1.5], 0.5, 0.3), "epsilon-greedy", 2000, 500, logs=30)
+    found = coverage(
+        random_environment(4, 1, [-1.5], 0.5, 0.3), "epsilon-greedy", 2000, 500, logs=30
+    )
     assert found["coverage"] >= 25 / 30
     assert found["width over that needed"] < 2
 
 
-def test_drawn_worlds_keep_the_logs_click_rate():
+def test_drawn_environments_keep_the_logs_click_rate():
     """Normal draws alone would raise it by about a sixth here. The standard error is under 1%."""
-    log = generated_log(random_world(200, 0, [-4.0], 0.8, 0), 10_000, 0)
+    log = generated_log(random_environment(200, 0, [-4.0], 0.8, 0), 10_000, 0)
     value = simulated(replay.fit(log), ["uniform"], 1, 200, 0)[0].value
     assert value / log.stored.reward.mean() == pytest.approx(1, abs=0.04)
 

@@ -5,8 +5,8 @@ import pytest
 
 import replay
 from benchmarks.simulator import tuning
-from replay import tuning as module
-from replay.evaluators.recording import generated_log
+from replay.simulation.logs import generated_log
+from replay.study import tuning as module
 from tests.model.logs import ad_table
 
 QUICK = {"runs": 4, "shuffles": 4, "progress": False}
@@ -14,7 +14,9 @@ QUICK = {"runs": 4, "shuffles": 4, "progress": False}
 
 @pytest.fixture(scope="module")
 def log():
-    return generated_log(replay.Instance([[-2.0], [0.0], [-2.0]], [[1.0]], [1]).world, 6000, 0)
+    return generated_log(
+        replay.Instance([[-2.0], [0.0], [-2.0]], [[1.0]], [1]).environment, 6000, 0
+    )
 
 
 def test_the_better_setting_is_chosen_and_set_against_the_default(log):

@@ -18,7 +18,7 @@ from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.policies.specs import as_policy
 
 
-class World(NamedTuple):
+class Environment(NamedTuple):
     problem: Problem
     rounds: Rounds  # with every slot's outcome
     theta: np.ndarray  # blocks by K by d
@@ -33,7 +33,7 @@ def offered(problem, context, arms):
     return arms * 0, features.arm_features[arms][:, features.arm_column] * z[features.z_column]
 
 
-def make_world(
+def make_environment(
     *, shared, arms=5, width=2, revenue=(0.0, 1.0), rounds=300, eligible=0, norm=2.0, seed=0
 ):
     """A generated problem with |x| <= 1 if shared and |x| <= sqrt(2) if not, and |theta| = `norm`.
@@ -71,12 +71,12 @@ def make_world(
     outcome = (logits + rng.gumbel(size=logits.shape)).argmax(axis=2).astype(np.int16)
     known = np.full(rounds, EVERY_SLOT, np.int32)
     played = Rounds(np.arange(rounds), context, candidates, known, outcome, revenue[outcome])
-    return World(problem, played, theta)
+    return Environment(problem, played, theta)
 
 
-def assert_same_choices(spec, twin, world, seed=0, tolerance=1e-7):
+def assert_same_choices(spec, twin, environment, seed=0, tolerance=1e-7):
     """Every choice must have the twin's highest score, to within `tolerance`. Returns the run."""
-    problem, rounds, _ = world
+    problem, rounds, _ = environment
     learner = as_policy(spec)
     run = Run(learner, problem, len(rounds.row), np.random.default_rng(seed))
     slots = run.play(rounds).slot

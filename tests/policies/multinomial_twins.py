@@ -5,7 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import log_softmax, logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from replay.policies.parts.variances import LEVELS, first_prior
+from replay.policies.multinomial.variances import LEVELS, first_prior
 
 
 def chances(logits):

@@ -64,8 +64,8 @@ class Twin:
 
     binary = False
 
-    def __init__(self, world, constants="practical", norm_bound=None, curvature="bound"):
-        problem, self.T = world.problem, len(world.rounds.row)
+    def __init__(self, environment, constants="practical", norm_bound=None, curvature="bound"):
+        problem, self.T = environment.problem, len(environment.rounds.row)
         self.paper, self.tight = constants == "paper", curvature == "tight"
         self.rho = np.array([1.0]) if self.binary else problem.revenue[1:] - problem.revenue[0]
         self.K, self.d = len(self.rho), problem.features.dimension

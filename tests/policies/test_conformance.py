@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import replay
-from replay.policies.conformance import ConformanceError
-from replay.policies.conformance.checks import CHECKS
-from replay.policies.conformance.trial import generated_problem
 from replay.policies.contract import NO_SLOT
 from replay.policies.python_learner import PythonLearner
 from replay.policies.registry import FAMILIES
+from replay.simulation.conformance import ConformanceError
+from replay.simulation.conformance.checks import CHECKS
+from replay.simulation.conformance.trial import generated_problem
 
 LEARNERS = [name for name, family in FAMILIES.items() if family != "frozen"]
 PAPER = ["ada-ofu-ecolog", "gloc", "oful-mlogb", "ol2m", "ucb1"]

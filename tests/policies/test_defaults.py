@@ -13,7 +13,7 @@ from replay.policies.learner import Run
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.policies.parts.pooled import has_constant
 from replay.policies.specs import as_policy
-from tests.policies.harness import make_world
+from tests.policies.harness import make_environment
 
 LOGISTIC = ["ada-ofu-ecolog", "ofu-ecolog", "ts-ecolog", "gloc", "ol2m"]
 LINEAR = ["linucb", "lints", "squarecb"]
@@ -53,7 +53,7 @@ def test_rare_clicks_cost_under_half_the_regret_of_uniform_choice(spec):
 @pytest.mark.parametrize("spec", LINEAR + CONTEXT_FREE)
 @pytest.mark.parametrize(("shift", "unit"), [(0, 1024), (0, 2**-10), (128, 1), (-128, 1)])
 def test_choices_do_not_depend_on_the_level_or_unit_of_real_rewards(spec, shift, unit):
-    problem, rounds, _ = make_world(shared=False, revenue=(0, 0.3, 12.5, -1), rounds=200)
+    problem, rounds, _ = make_environment(shared=False, revenue=(0, 0.3, 12.5, -1), rounds=200)
     moved = replace(problem, reward_range=(shift - unit, shift + 12.5 * unit))
     noisy = rounds.reward * np.random.default_rng(0).uniform(0.5, 1, rounds.reward.shape) + 0.01
     plain, changed = (
@@ -64,13 +64,13 @@ def test_choices_do_not_depend_on_the_level_or_unit_of_real_rewards(spec, shift,
 
 @pytest.mark.parametrize("spec", LOGISTIC + LINEAR + CONTEXT_FREE)
 def test_a_log_that_never_pays_is_played_through(spec):
-    problem, rounds, _ = make_world(shared=False, revenue=(0, 0), rounds=100)
+    problem, rounds, _ = make_environment(shared=False, revenue=(0, 0), rounds=100)
     assert len(set(slots(spec, problem, rounds))) > 1
 
 
 @pytest.mark.parametrize("spec", [*LOGISTIC, *LINEAR, "greedy"])
 def test_a_state_that_would_be_too_large_is_refused(spec):
-    problem = make_world(shared=False, rounds=1).problem
+    problem = make_environment(shared=False, rounds=1).problem
     with pytest.raises(InputError, match=f"'{spec}'.*10,000 x 301 x 301.*arm_features"):
         as_policy(spec).start(replace(problem, features=per_arm_features(10_000, 300)), 10)
 

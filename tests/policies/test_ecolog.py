@@ -108,12 +108,12 @@ def test_the_numpy_version_that_is_timed_makes_the_same_choices():
 
 
 def test_the_published_warm_up_outlasts_the_horizon():
-    problem = replay.Instance(np.eye(2), [1, 0], [1]).world.problem
+    problem = replay.Instance(np.eye(2), [1, 0], [1]).environment.problem
     assert as_policy("ofu-ecolog:constants=paper").start(problem, 10**9).state.warming == [10**9]
 
 
 @pytest.mark.parametrize("name", ["ada-ofu-ecolog", "ofu-ecolog", "ts-ecolog", "gloc", "ol2m"])
 def test_paper_constants_refuse_a_bound_that_overflows_them(name):
-    problem = replay.Instance(50 * np.eye(2), [1, 0], [1]).world.problem
+    problem = replay.Instance(50 * np.eye(2), [1, 0], [1]).environment.problem
     with pytest.raises(replay.InputError, match=f"{name}.*Set norm_bound below 2, or"):
         as_policy(f"{name}:constants=paper").start(problem, 100)

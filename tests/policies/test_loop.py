@@ -9,13 +9,13 @@ import pytest
 
 from replay.compiled import inline_kernel
 from replay.errors import InputError
-from replay.policies.conformance.trial import snapshot, some
 from replay.policies.contract import NO_SLOT, Algorithm
 from replay.policies.learner import AT_ONCE, Run, Schedule
 from replay.policies.specs import as_policy
-from tests.policies.harness import make_world
+from replay.simulation.conformance.trial import snapshot, some
+from tests.policies.harness import make_environment
 
-WORLD = make_world(shared=False, arms=3, rounds=600)
+WORLD = make_environment(shared=False, arms=3, rounds=600)
 
 
 class Diary:
@@ -36,8 +36,8 @@ def start(policy, horizon=600, schedule=AT_ONCE, problem=WORLD.problem, number=1
     return Run(as_policy(policy), problem, horizon, np.random.default_rng(0), schedule, number)
 
 
-def logged(slots, world=WORLD):
-    rounds, rows = some(world.rounds, slice(len(slots))), np.arange(len(slots))
+def logged(slots, environment=WORLD):
+    rounds, rows = some(environment.rounds, slice(len(slots))), np.arange(len(slots))
     outcome, reward = rounds.outcome[rows, slots, None], rounds.reward[rows, slots, None]
     return rounds._replace(known=np.array(slots, np.int32), outcome=outcome, reward=reward)
 
@@ -104,13 +104,15 @@ def test_a_python_policy_sees_only_eligible_arms_and_is_left_as_it_was():
 
 def test_the_early_answer_keeps_the_rows_that_the_full_choice_keeps():
     for shared in (False, True):
-        world = make_world(shared=shared, arms=8, rounds=600, eligible=6)
-        rounds = logged(np.random.default_rng(0).integers(6, size=600), world)
+        environment = make_environment(shared=shared, arms=8, rounds=600, eligible=6)
+        rounds = logged(np.random.default_rng(0).integers(6, size=600), environment)
         for spec in ("linucb", "ada-ofu-ecolog"):
             kept = []
             for complete in (False, True):
-                run = start(spec, problem=world.problem)
-                run.play(some(world.rounds, slice(40)))  # past the ties, which draw differently
+                run = start(spec, problem=environment.problem)
+                run.play(
+                    some(environment.rounds, slice(40))
+                )  # past the ties, which draw differently
                 kept.append(list(run.play(rounds, complete).kept))
             assert kept[0] == kept[1] != []
 

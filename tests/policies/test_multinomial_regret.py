@@ -9,27 +9,27 @@ import numpy as np
 import pytest
 
 from benchmarks.regret import YARDSTICK, regret, uniform_regret
-from benchmarks.regret_worlds import ad_world
-from replay.evaluators.simulation import simulate_policies
-from replay.evaluators.stretches import stretches
+from benchmarks.regret_environments import ad_environment
 from replay.policies.learner import AT_ONCE, Run, Schedule
 from replay.policies.specs import as_policies, as_policy
+from replay.simulation.rollouts import simulate_policies
+from replay.simulation.rounds import draw_chunks
 
 
-def regrets(worlds, specs, horizon, schedule=AT_ONCE):
-    """Each policy's total over the worlds."""
+def regrets(environments, specs, horizon, schedule=AT_ONCE):
+    """Each policy's total over the environments."""
     totals = np.zeros(len(specs))
-    for seed, world in enumerate(worlds):
+    for seed, environment in enumerate(environments):
         estimates = simulate_policies(
-            world, as_policies(specs), horizon=horizon, runs=2, seed=seed, schedule=schedule
+            environment, as_policies(specs), horizon=horizon, runs=2, seed=seed, schedule=schedule
         )
         totals += [each.regret.value for each in estimates]
     return totals
 
 
-def played(world, horizon, spec="mnl-bayes"):
-    run = Run(as_policy(spec), world.problem, horizon, np.random.default_rng(0))
-    parts = stretches(world, horizon, np.random.default_rng(1))
+def played(environment, horizon, spec="mnl-bayes"):
+    run = Run(as_policy(spec), environment.problem, horizon, np.random.default_rng(0))
+    parts = draw_chunks(environment, horizon, np.random.default_rng(1))
     slots = np.concatenate([run.play(part.rounds).slot for part in parts])
     return slots, run.state.state
 
@@ -48,9 +48,9 @@ def test_play_that_is_cut_short_reports_more_than_enough():
 
 def test_defaults_learn_at_half_a_percent_of_clicks():
     shape = {"arms": 8, "width": 2, "useful": 1, "outcomes": 3, "click_odds": 0.004}
-    worlds = [ad_world(seed, **shape, arm_sd=0.6) for seed in range(4)]
+    environments = [ad_environment(seed, **shape, arm_sd=0.6) for seed in range(4)]
     uniform, *others = regrets(
-        worlds, ["uniform", "mnl-bayes", "mnl-thompson", "oful-mlogb"], 30_000
+        environments, ["uniform", "mnl-bayes", "mnl-thompson", "oful-mlogb"], 30_000
     )
     assert max(others) < 0.6 * uniform
 
@@ -58,30 +58,35 @@ def test_defaults_learn_at_half_a_percent_of_clicks():
 @pytest.mark.parametrize("schedule", [AT_ONCE, Schedule(batch_size=20, delay=50)])
 def test_sharing_a_prior_pays_when_most_columns_are_useless(schedule):
     shape = {"arms": 12, "width": 20, "useful": 1, "outcomes": 2, "click_odds": 0.15}
-    worlds = [ad_world(seed, **shape, eligible=6) for seed in range(4)]
-    pooled, apart = regrets(worlds, ["mnl-bayes", "mnl-thompson"], 8000, schedule)
+    environments = [ad_environment(seed, **shape, eligible=6) for seed in range(4)]
+    pooled, apart = regrets(environments, ["mnl-bayes", "mnl-thompson"], 8000, schedule)
     assert pooled < 0.8 * apart
 
 
 def test_the_learned_prior_finds_the_base_rate_and_the_column_that_matters():
-    world = ad_world(0, arms=40, width=6, useful=1, outcomes=2, click_odds=0.1, eligible=1)
-    prior = played(world, 40_000)[1].model.prior
-    assert prior.common == pytest.approx(world.theta.mean(axis=0)[0], abs=0.3)
-    assert prior.variance[1] == pytest.approx(world.theta[:, 0, 1].var(), rel=0.6)
+    environment = ad_environment(
+        0, arms=40, width=6, useful=1, outcomes=2, click_odds=0.1, eligible=1
+    )
+    prior = played(environment, 40_000)[1].model.prior
+    assert prior.common == pytest.approx(environment.theta.mean(axis=0)[0], abs=0.3)
+    assert prior.variance[1] == pytest.approx(environment.theta[:, 0, 1].var(), rel=0.6)
     assert prior.variance[2:].max() < prior.variance[1] / 5
 
 
 def test_choices_do_not_depend_on_the_level_or_unit_of_revenue():
-    world = ad_world(0, arms=5, width=2, useful=2, outcomes=4, click_odds=0.2)
-    moved = replace(world, problem=replace(world.problem, revenue=world.problem.revenue * 64 + 3))
-    assert (played(world, 500)[0] == played(moved, 500)[0]).all()
+    environment = ad_environment(0, arms=5, width=2, useful=2, outcomes=4, click_odds=0.2)
+    moved = replace(
+        environment,
+        problem=replace(environment.problem, revenue=environment.problem.revenue * 64 + 3),
+    )
+    assert (played(environment, 500)[0] == played(moved, 500)[0]).all()
 
 
 @pytest.mark.parametrize("spec", ["mnl-bayes", "mnl-thompson", "oful-mlogb"])
 @pytest.mark.parametrize("odds", [1e-12, 1e12])
 def test_an_outcome_that_always_or_never_occurs_leaves_beliefs_sound(spec, odds):
-    world = ad_world(0, arms=3, width=2, useful=0, outcomes=4, click_odds=odds)
-    state = played(world, 12_000, spec)[1]
+    environment = ad_environment(0, arms=3, width=2, useful=0, outcomes=4, click_odds=odds)
+    state = played(environment, 12_000, spec)[1]
     belief = getattr(state, "model", getattr(state, "sets", state)).belief
     assert np.isfinite(belief.mean).all()
     assert np.linalg.eigvalsh(belief.covariance).min() > 0

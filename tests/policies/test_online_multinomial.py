@@ -12,12 +12,12 @@ from replay.errors import InputError
 from replay.log.features import per_arm_features
 from replay.policies.learner import Run
 from replay.policies.loop import Rounds
+from replay.policies.multinomial import hierarchy
+from replay.policies.multinomial.eigenvalue import largest_eigenvalue
 from replay.policies.multinomial.mnl_bayes import moderated
-from replay.policies.parts import hierarchy
-from replay.policies.parts.eigenvalue import largest_eigenvalue
 from replay.policies.parts.laplace import LOGITS, observe, prior_belief
 from replay.policies.specs import as_policy
-from tests.policies.harness import assert_same_choices, make_world
+from tests.policies.harness import assert_same_choices, make_environment
 from tests.policies.multinomial_twins import Bayes, Mlogb, Thompson, chances, curvature
 
 POLICIES = ["mnl-thompson", "oful-mlogb", "mnl-bayes"]
@@ -30,18 +30,18 @@ each_revenue = pytest.mark.parametrize("revenue", REVENUES)
 @each_revenue
 @pytest.mark.parametrize("base_rate", [False, True])
 def test_thompson_matches_its_twin(shared, revenue, base_rate):
-    world = make_world(shared=shared, revenue=revenue, eligible=3, rounds=150)
+    environment = make_environment(shared=shared, revenue=revenue, eligible=3, rounds=150)
     sd = 0.7 if base_rate else 1
-    twin = Thompson(world.problem, sd**2, base_rate and not shared)
-    assert_same_choices(f"mnl-thompson:base_rate={base_rate},prior_sd={sd}", twin, world)
+    twin = Thompson(environment.problem, sd**2, base_rate and not shared)
+    assert_same_choices(f"mnl-thompson:base_rate={base_rate},prior_sd={sd}", twin, environment)
 
 
 @each_layout
 @each_revenue
 @pytest.mark.parametrize("constants", ["paper", "practical"])
 def test_mlogb_matches_its_twin(shared, revenue, constants):
-    world = make_world(shared=shared, revenue=revenue, eligible=3, rounds=150)
-    problem, bound, outcomes = world.problem, 0.3, len(revenue) - 1
+    environment = make_environment(shared=shared, revenue=revenue, eligible=3, rounds=150)
+    problem, bound, outcomes = environment.problem, 0.3, len(revenue) - 1
     if constants == "paper":
         reach = bound * problem.feature_norm
         eta = 1 + reach + np.log(outcomes + 1) / 2
@@ -52,7 +52,9 @@ def test_mlogb_matches_its_twin(shared, revenue, constants):
         eta, square = 1, 0.16 * np.log(150 / 0.05)
     paper = constants == "paper"
     twin = Mlogb(problem, ridge=ridge, eta=eta, bound=bound, beta_squared=square, paper=paper)
-    run = assert_same_choices(f"oful-mlogb:constants={constants},norm_bound={bound}", twin, world)
+    run = assert_same_choices(
+        f"oful-mlogb:constants={constants},norm_bound={bound}", twin, environment
+    )
     sets = run.state.state.sets
     assert twin.projections
     assert sets.belief.mean == pytest.approx(twin.mean, abs=1e-8)
@@ -63,12 +65,16 @@ def test_mlogb_matches_its_twin(shared, revenue, constants):
 @each_revenue
 def test_bayes_matches_its_twin_while_it_stores_rounds_and_after(shared, revenue, monkeypatch):
     monkeypatch.setattr(hierarchy, "STORED_ROUNDS", 60)
-    world = make_world(shared=shared, revenue=revenue, width=1, eligible=3, rounds=150, norm=4)
+    environment = make_environment(
+        shared=shared, revenue=revenue, width=1, eligible=3, rounds=150, norm=4
+    )
     if len(revenue) > 2:  # outcome 0 becomes common, so both forms of the bonus are reached
-        outcome = world.rounds.outcome * (world.rounds.row % 2)[:, None].astype(np.int16)
-        world = world._replace(rounds=world.rounds._replace(outcome=outcome))
-    twin = Bayes(world.problem, 150, stored=60)
-    model = assert_same_choices("mnl-bayes", twin, world).state.state.model
+        outcome = environment.rounds.outcome * (environment.rounds.row % 2)[:, None].astype(
+            np.int16
+        )
+        environment = environment._replace(rounds=environment.rounds._replace(outcome=outcome))
+    twin = Bayes(environment.problem, 150, stored=60)
+    model = assert_same_choices("mnl-bayes", twin, environment).state.state.model
     assert model.belief.mean == pytest.approx(twin.mean, abs=1e-6)
     assert model.prior.variance == pytest.approx(twin.variance, rel=1e-5)
 
@@ -82,7 +88,7 @@ def test_a_moderated_logit_gives_the_mean_probability_that_integration_finds(log
 
 @pytest.mark.parametrize("variance", [0.01, 1, 400])
 def test_an_update_reaches_the_mode_that_a_general_solver_finds(variance):
-    problem = make_world(shared=True, revenue=(0, 1, 2, 3), width=0, rounds=1).problem
+    problem = make_environment(shared=True, revenue=(0, 1, 2, 3), width=0, rounds=1).problem
     rng = np.random.default_rng(0)
     for outcome in [0, 1, 2, 3] * 5:
         belief, start, x = prior_belief(problem, variance), rng.normal(0, 4, 9), rng.normal(size=3)
@@ -122,7 +128,7 @@ def test_mlogb_sets_hold_the_truth_throughout(shared):
     learner, held = as_policy("oful-mlogb:constants=paper,norm_bound=2"), 0
     for seed in range(200):
         revenue = (0, 1, -2, 0.3)[: 2 + seed % 3]
-        problem, rounds, theta = make_world(
+        problem, rounds, theta = make_environment(
             shared=shared, arms=3, width=1, revenue=revenue, rounds=60, seed=seed
         )
         run, inside = Run(learner, problem, 60, np.random.default_rng(seed)), True
@@ -138,7 +144,7 @@ def test_mlogb_sets_hold_the_truth_throughout(shared):
 
 @pytest.mark.parametrize("spec", POLICIES)
 def test_a_state_that_would_be_too_large_is_refused(spec):
-    problem = make_world(shared=False, revenue=(0, 1, 2, 3), rounds=1).problem
+    problem = make_environment(shared=False, revenue=(0, 1, 2, 3), rounds=1).problem
     with pytest.raises(InputError, match=f"'{spec}'.*5,000 x 183 x 183.*arm_features"):
         as_policy(spec).start(replace(problem, features=per_arm_features(5000, 60)), 10)
 
@@ -146,7 +152,7 @@ def test_a_state_that_would_be_too_large_is_refused(spec):
 @pytest.mark.parametrize("spec", POLICIES)
 def test_a_single_outcome_is_refused(spec):
     problem = replace(
-        make_world(shared=False, rounds=1).problem, outcomes=("0",), revenue=np.ones(1)
+        make_environment(shared=False, rounds=1).problem, outcomes=("0",), revenue=np.ones(1)
     )
     with pytest.raises(InputError, match="single outcome"):
         as_policy(spec).start(problem, 10)

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from replay.policies.baselines import epsilon_greedy
-from replay.policies.conformance.checks import CHECKS
 from replay.policies.registry import FAMILIES
 from replay.policies.specs import from_spec
+from replay.simulation.conformance.checks import CHECKS
 
 DOCS = Path(__file__).parents[2] / "docs"
 GUIDE = (DOCS / "writing-a-policy.md").read_text(encoding="utf-8")

@@ -6,7 +6,7 @@ import pytest
 from replay.policies import compiled_learner
 from replay.policies.loop import play
 from tests.policies import twins
-from tests.policies.harness import assert_same_choices, make_world
+from tests.policies.harness import assert_same_choices, make_environment
 
 REVENUE = (0.0, 1.0, -2.0)
 PAPER = {"paper": True, "norm_bound": 2.0}
@@ -45,9 +45,11 @@ INTERPRETED = [
 
 
 def compare(spec, twin, settings, shared):
-    world = make_world(shared=shared, width=2 - shared, revenue=REVENUE, rounds=150, eligible=4)
-    twin = twin(world, **settings)
-    return assert_same_choices(spec, twin, world, tolerance=1e-6).state.state, twin
+    environment = make_environment(
+        shared=shared, width=2 - shared, revenue=REVENUE, rounds=150, eligible=4
+    )
+    twin = twin(environment, **settings)
+    return assert_same_choices(spec, twin, environment, tolerance=1e-6).state.state, twin
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -78,15 +80,15 @@ def test_interpreted_choices_are_the_twins(spec, twin, settings, shared, monkeyp
     ],
 )
 def test_earlier_widths_of_fixed_arms_change_no_choice(spec, twin, settings):
-    world = make_world(shared=True, arms=15, width=0, rounds=150, eligible=12)
-    run = assert_same_choices(spec, twin(world, **settings), world)
+    environment = make_environment(shared=True, arms=15, width=0, rounds=150, eligible=12)
+    run = assert_same_choices(spec, twin(environment, **settings), environment)
     state = getattr(run.state.state, "ecolog", run.state.state)
     assert np.isfinite(state.sets.scratch_widths).all()
 
 
 def test_thompson_on_clicks_draws_from_the_usual_beta():
-    world = make_world(shared=False)
-    assert_same_choices("thompson", twins.Thompson(world), world)
+    environment = make_environment(shared=False)
+    assert_same_choices("thompson", twins.Thompson(environment), environment)
 
 
 def test_the_fallback_sets_rounds_aside_and_fits_them():

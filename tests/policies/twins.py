@@ -91,8 +91,8 @@ def ecolog_step(theta, matrix, x, labels, weight, sets, offset=0.0):
 class Twin:
     """Each block's attributes live in `self.of[block]`, and begin as `fresh()` makes them."""
 
-    def __init__(self, world, paper=False, norm_bound=None):
-        self.problem, self.horizon = world.problem, len(world.rounds.row)
+    def __init__(self, environment, paper=False, norm_bound=None):
+        self.problem, self.horizon = environment.problem, len(environment.rounds.row)
         features = self.problem.features
         self.d, self.shared, self.paper = features.dimension, features.shared, paper
         self.norm_bound, self.unit = norm_bound, self.problem.feature_norm**2
@@ -260,8 +260,8 @@ class AdaPaper(Ecolog):
 
 
 class Ofu(Ecolog):
-    def __init__(self, world, warmup=None, **settings):
-        super().__init__(world, **settings)
+    def __init__(self, environment, warmup=None, **settings):
+        super().__init__(environment, **settings)
         weights = self.problem.features.blocks * self.d
         self.warmup = min(2 * weights, self.horizon // 10) if warmup is None else warmup
         if self.paper:

@@ -6,8 +6,16 @@ import numpy as np
 import polars as pl
 
 from replay.checks import Check
-from replay.record import SCORES, Bounded, LogFacts, OutcomeFacts, PolicyFacts, Record, Verdict
-from replay.result import Result
+from replay.results.record import (
+    SCORES,
+    Bounded,
+    LogFacts,
+    OutcomeFacts,
+    PolicyFacts,
+    Record,
+    Verdict,
+)
+from replay.results.result import Result
 
 AWKWARD = ["<script>alert(1)</script>", "$x_1$", "_hidden", "a\"b'c", "=1+1", "[bold]x[/bold]"]
 FOREIGN = ["春のセール", "تخفيضات الربيع", "Распродажа :smile:"]

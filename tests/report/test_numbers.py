@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from replay.formatting import estimate, number, percent
 from replay.report.axis import covering
-from replay.report.numbers import estimate, number, percent
 
 VALUES = st.floats(1e-12, 1e12) | st.floats(-1e12, -1e-12) | st.just(0.0)
 

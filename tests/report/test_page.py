@@ -8,10 +8,10 @@ import pytest
 
 from replay import Result
 from replay.checks import Check
-from replay.record import Bounded
 from replay.report.charts import Mark, curve_plot, interval_plot
 from replay.report.document import Section, write_document
 from replay.report.page import report_page
+from replay.results.record import Bounded
 from tests.report.reading import Page
 from tests.report.results import AWKWARD, FOREIGN, LONG, crowded, ordinary, simulated, unanswered
 

@@ -14,9 +14,9 @@ import polars as pl
 import pytest
 
 from replay import InputError, Result
-from replay.record import FORMAT, Bounded
 from replay.report.document import write_document
-from replay.storage import check_writable
+from replay.results.record import FORMAT, Bounded
+from replay.results.storage import check_writable
 from tests.report.results import ordinary, unanswered
 
 OLD = ordinary(["a", "b"])

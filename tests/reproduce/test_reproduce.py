@@ -5,11 +5,17 @@ import polars as pl
 import pytest
 from scipy.stats import ttest_1samp
 
-from replay import reproduce
+from replay.experiments import reproduce
+from replay.experiments.reproduce import ecolog, mnl_ucb
+from replay.experiments.reproduce.findings import (
+    FAILS,
+    HOLDS,
+    UNSETTLED,
+    all_positive,
+    mean_and_bounds,
+)
+from replay.experiments.reproduce.trials import finals
 from replay.model.constants import paper_curvature
-from replay.reproduce import ecolog, mnl_ucb
-from replay.reproduce.findings import FAILS, HOLDS, UNSETTLED, all_positive, mean_and_bounds
-from replay.reproduce.trials import finals
 
 UP, NOISE = np.array([1.0, 1.2, 0.9]), np.array([1.0, -1.2, 0.9])
 
@@ -33,7 +39,7 @@ def test_the_interval_is_students():
 
 def test_instances_are_scaled_to_the_papers_kappa():
     instance = mnl_ucb._drawn(0, 2, kappa=60)
-    reach = np.linalg.norm(instance.theta) * instance.world.problem.feature_norm
+    reach = np.linalg.norm(instance.theta) * instance.environment.problem.feature_norm
     assert paper_curvature(2, reach).kappa == pytest.approx(60)
 
 

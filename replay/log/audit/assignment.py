@@ -12,7 +12,7 @@ from replay.errors import InputError
 from replay.log import times
 from replay.log.audit.bins import column_bins, number_bins
 from replay.log.batch import Batch
-from replay.log.plan import Plan
+from replay.log.encoder import Encoder
 
 ERROR_RATE = 1e-6  # of each test, on a log that is as stated
 TOLERANCE = 0.02  # the typical relative gap between rows shown and expected
@@ -32,29 +32,29 @@ class _Gap:
 
 
 def stated_checks(
-    plan: Plan, batches: Iterable[Batch], sample: Batch, leaks: Container[str]
+    encoder: Encoder, batches: Iterable[Batch], sample: Batch, leaks: Container[str]
 ) -> list[Check]:
     """For 'uniform', 'by-arm' and columns that amount to them. A contradiction is an InputError."""
-    word, arms = plan.settings.propensity, plan.encoding.arms
+    word, arms = encoder.settings.propensity, encoder.encoding.arms
     findings = []
     if word == "uniform":
-        counts = sum(_counts(plan, batch, np.zeros(len(batch), np.intp)) for batch in batches)
+        counts = sum(_counts(encoder, batch, np.zeros(len(batch), np.intp)) for batch in batches)
         if gap := _gap(np.asarray(counts)):
             what = (
                 f"arm '{arms[gap.arm]}' has {gap.shown:,.0f} rows, where {gap.expected:,.0f} "
                 "are expected"
             )
             others = (
-                "" if plan.slots else " 'by-arm' for a fixed split, the candidates if they vary,"
+                "" if encoder.slots else " 'by-arm' for a fixed split, the candidates if they vary,"
             )
             findings.append((gap.size, what, others))
-    for column, gap in _dependences(plan, sample):
+    for column, gap in _dependences(encoder, sample):
         if column not in leaks:  # what follows from the arm is bound to depend on it
             findings.append((gap.size, f"the arm shown depends on '{column}'", ""))
     for size, what, others in findings:
         if size > TOLERANCE:
             fault = "it is the same throughout for each arm, but " * bool(
-                plan.settings.propensity_column
+                encoder.settings.propensity_column
             )
             raise InputError(
                 f"The log contradicts propensity '{word}': {fault}{what}. Give the column of "
@@ -67,13 +67,13 @@ def stated_checks(
     return [Check("logging policy", "pass", f"The arms shown agree with propensity '{word}'.")]
 
 
-def fitted_checks(plan: Plan, sample: Batch) -> list[Check]:
+def fitted_checks(encoder: Encoder, sample: Batch) -> list[Check]:
     message = (
         "The propensities were estimated from the context, not logged. Every score assumes that "
         "the logging policy used nothing else, and no interval allows for error in that estimate."
     )
     checks = [Check("estimated propensities", "warn", message)]
-    if misses := [(gap.size, column) for column, gap in _dependences(plan, sample)]:
+    if misses := [(gap.size, column) for column, gap in _dependences(encoder, sample)]:
         size, column = max(misses)
         message = (
             f"The estimated propensities miss how the arm depends on '{column}', by about "
@@ -82,14 +82,14 @@ def fitted_checks(plan: Plan, sample: Batch) -> list[Check]:
         )
         grave = size > FITTED_TOLERANCE
         checks.append(Check("logging policy", "fail" if grave else "warn", message, value=size))
-    return [*checks, _overlap(plan, sample.take(_affordable(plan, sample)))]
+    return [*checks, _overlap(encoder, sample.take(_affordable(encoder, sample)))]
 
 
-def _overlap(plan: Plan, sample: Batch) -> Check:
+def _overlap(encoder: Encoder, sample: Batch) -> Check:
     """An arm that the context nearly rules out was not tried there, whatever its fitted chance."""
-    assert plan.logging
-    offered = sample.offered(len(plan.encoding.arms))
-    chance, arm = plan.logging.probabilities(sample)[offered >= 0], offered[offered >= 0]
+    assert encoder.logging
+    offered = sample.offered(len(encoder.encoding.arms))
+    chance, arm = encoder.logging.probabilities(sample)[offered >= 0], offered[offered >= 0]
     usual = np.bincount(arm, chance)[arm] / np.bincount(arm)[arm]
     share = float(np.mean(chance < 0.02 * usual))
     message = (
@@ -102,35 +102,37 @@ def _overlap(plan: Plan, sample: Batch) -> Check:
     return Check("estimated overlap", "fail" if share > 0.05 else "warn", message, value=share)
 
 
-def _affordable(plan: Plan, sample: Batch) -> Integers:
-    fitted = plan.settings.propensity == "estimate"
-    slots = len(plan.encoding.arms) if fitted else max(1, plan.slots)
+def _affordable(encoder: Encoder, sample: Batch) -> Integers:
+    fitted = encoder.settings.propensity == "estimate"
+    slots = len(encoder.encoding.arms) if fitted else max(1, encoder.slots)
     return np.random.default_rng(1).permutation(len(sample))[: _MOST_CELLS // slots]
 
 
-def _dependences(plan: Plan, sample: Batch) -> Iterator[tuple[str, _Gap]]:
-    assert plan.logging
-    sample = sample.take(np.sort(_affordable(plan, sample)))
+def _dependences(encoder: Encoder, sample: Batch) -> Iterator[tuple[str, _Gap]]:
+    assert encoder.logging
+    sample = sample.take(np.sort(_affordable(encoder, sample)))
     assert sample.table is not None
     binnings = [
         (code.column, bins)
-        for code in plan.encoding.context
+        for code in encoder.encoding.context
         for bins in column_bins(code, sample.table[code.column], _CUTS)
     ]
-    if time := plan.settings.time:
-        seconds = times.seconds(sample.table[time], plan.day_first)
+    if time := encoder.settings.time:
+        seconds = times.seconds(sample.table[time], encoder.day_first)
         binnings.append((time, number_bins(seconds, np.arange(1, 12) / 12)))
-    chances = plan.logging.probabilities(sample)
+    chances = encoder.logging.probabilities(sample)
     for column, bins in binnings:
-        if gap := _gap(_counts(plan, sample, bins, chances)):
+        if gap := _gap(_counts(encoder, sample, bins, chances)):
             yield column, gap
 
 
-def _counts(plan: Plan, batch: Batch, bins: Integers, chances: Floats | None = None) -> Floats:
+def _counts(
+    encoder: Encoder, batch: Batch, bins: Integers, chances: Floats | None = None
+) -> Floats:
     """[shown, expected] by [weight, squared weight] by bin by arm."""
-    assert plan.logging
-    chances = plan.logging.probabilities(batch) if chances is None else chances
-    arms = len(plan.encoding.arms)
+    assert encoder.logging
+    chances = encoder.logging.probabilities(batch) if chances is None else chances
+    arms = len(encoder.encoding.arms)
     counts = np.zeros((2, 2, bins.max() + 1, arms))
     size = counts[0, 0].size
     for power, weight in enumerate((batch.weight, batch.weight**2)):

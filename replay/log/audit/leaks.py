@@ -9,7 +9,7 @@ from replay.arrays import Floats, Integers
 from replay.checks import Check
 from replay.log.audit.bins import column_bins
 from replay.log.batch import Batch
-from replay.log.plan import Plan
+from replay.log.encoder import Encoder
 
 # Of the entropy of an outcome. A segment that clicks at 90% against the others' 10% explains 53%.
 MOST_EXPLAINED = 0.6
@@ -18,11 +18,11 @@ _TAIL = 0.5 ** np.arange(5, 14)  # a rare outcome can only show in a narrow bin
 _CUTS = np.concatenate([_TAIL[::-1], np.arange(1, 16) / 16, 1 - _TAIL])
 
 
-def leak_checks(plan: Plan, sample: Batch) -> dict[str, Check]:
+def leak_checks(encoder: Encoder, sample: Batch) -> dict[str, Check]:
     """The finding about each suspect column."""
     assert sample.table is not None
-    names, settings, checks = plan.outcomes.names, plan.settings, {}
-    for code in plan.encoding.context:
+    names, settings, checks = encoder.outcomes.names, encoder.settings, {}
+    for code in encoder.encoding.context:
         column = code.column
         if column == settings.position:
             continue

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from replay.checks import Check
 from replay.errors import listing
-from replay.log.plan import Plan
+from replay.log.encoder import Encoder
 
 
-def notes(plan: Plan) -> Iterator[Check]:
-    encoding = plan.encoding
+def notes(encoder: Encoder) -> Iterator[Check]:
+    encoding = encoder.encoding
     if len(encoding.positions) > 1:
         yield Check(
             "position",
             "warn",
             f"Each of the {len(encoding.positions)} positions counts as a decision of its own. "
-            "That assumes that a user's reaction in one slot does not depend on what the others "
+            "That assumes that a reaction in one position does not depend on what the others "
             "show, and it lets a policy put the same arm in several.",
         )
     idle = [c.column for c in encoding.context if not c.features and c.column != encoding.position]

@@ -14,7 +14,7 @@ from replay.policies.frozen.deterministic import Deterministic, first_ineligible
 
 def column(*, arm: str | None = None, probability: str | None = None) -> Frozen:
     if arm and not probability:
-        return _Choices(arm)
+        return _StoredChoices(arm)
     if probability and not arm:
         return _Probabilities(probability)
     raise InputError(
@@ -28,7 +28,7 @@ def _stored(policy: Frozen, batch: Batch) -> pl.Series:
     return batch.table[policy.columns[0]]
 
 
-class _Choices(Deterministic):
+class _StoredChoices(Deterministic):
     def __init__(self, name: str) -> None:
         self.columns = (name,)
 

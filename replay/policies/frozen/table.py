@@ -18,7 +18,7 @@ from replay.policies.frozen.chances import SUM_TOLERANCE, among_eligible
 from replay.policies.frozen.deterministic import never_shown
 
 
-class Table(Frozen):
+class ProbabilityTable(Frozen):
     """The columns are arm, probability and optionally position, or as the log names them."""
 
     sees_context = False
@@ -119,4 +119,4 @@ class _Chances(Frozen):
         return self.chances[batch.position, batch.arm]
 
 
-POLICY = Table
+POLICY = ProbabilityTable

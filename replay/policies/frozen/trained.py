@@ -17,7 +17,7 @@ from replay.policies.contract import NO_SLOT, Frozen
 from replay.policies.frozen.deterministic import Deterministic
 from replay.policies.learner import Learner, Run, logged_rounds
 from replay.policies.specs import as_policy
-from replay.tasks import generator
+from replay.runtime.tasks import generator
 
 _asking = Lock()  # a run's scratch space serves one caller at a time
 

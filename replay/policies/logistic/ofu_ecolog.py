@@ -6,12 +6,12 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Offer
+from replay.policies.logistic.warm_up import WarmedEcolog, add_round, paper_start, practical_start
 from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.linalg import norm_in
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import Constants, Count, FailureRate, NonNegative, Positive
-from replay.policies.parts.warm_up import WarmedEcolog, add_round, paper_start, practical_start
 from replay.simd import dot
 
 

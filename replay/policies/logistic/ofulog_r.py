@@ -9,7 +9,13 @@ import numpy as np
 from replay.arrays import Floats
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm
-from replay.policies.parts.loss_sets import LossSets, choose, loss_sets, practical_schedules, update
+from replay.policies.logistic.loss_sets import (
+    LossSets,
+    choose,
+    loss_sets,
+    practical_schedules,
+    update,
+)
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.radius import steady_radius
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive

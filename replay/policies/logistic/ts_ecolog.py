@@ -9,6 +9,7 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.logistic.warm_up import WarmedEcolog, add_round, paper_start, practical_start
 from replay.policies.parts.admissible import Admissible, admits
 from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.ellipsoids import Ellipsoids
@@ -17,7 +18,6 @@ from replay.policies.parts.premises import Premises
 from replay.policies.parts.rules import highest
 from replay.policies.parts.sampling import Sampler, draw_theta, drawn_score, refactor, sampler_for
 from replay.policies.parts.settings import Constants, Count, FailureRate, NonNegative, Positive
-from replay.policies.parts.warm_up import WarmedEcolog, add_round, paper_start, practical_start
 from replay.simd import keep_small
 
 FULL_DRAWS = 8

@@ -1,9 +1,9 @@
 """Optimism that knows the horizon, on a posterior whose prior is learned and shared among arms.
 
-Play the arm with the highest  revenue + exploration sqrt(2 doubt ln(1 + REACH left doubt / noise)).
-`revenue` and `doubt` are the posterior mean and variance of the arm's expected revenue, and `noise`
-is the variance of one round's revenue. So noise / doubt is how many rounds the estimate is worth,
-and an arm loses its bonus as that outgrows the rounds `left`, in which knowing more could pay.
+Play the highest  revenue + exploration sqrt(2 variance ln(1 + REACH left variance / noise)).
+`revenue` and `variance` are the posterior's, for the arm's expected revenue, and `noise` is the
+variance of one round's revenue. So noise / variance is how many rounds the estimate is worth, and
+an arm loses its bonus as that outgrows the rounds `left`, in which knowing more could pay.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
-from replay.policies.parts.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
-from replay.policies.parts.packed import fill_products, pack, packed_forms, pair
+from replay.policies.multinomial.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
+from replay.policies.multinomial.packed import fill_products, pack, packed_forms, pair
 from replay.policies.parts.rules import highest
 from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
@@ -83,16 +83,16 @@ def hopeful_revenue(outlook: Outlook, block: int, x: Floats, rng: Generator) -> 
         gradient[k] = moderated(gradient[k], variances[k])
     independent = softmax(gradient, gradient) >= NEARLY_INDEPENDENT
     expected = fill_revenue_gradient(revenue, gradient, gradient)
-    doubt, noise = 0.0, 0.0
+    variance, noise = 0.0, 0.0
     for k in range(len(gradient)):
         noise += gradient[k] * (revenue[k + 1] - revenue[0])
-        doubt += gradient[k] * gradient[k] * variances[k]
+        variance += gradient[k] * gradient[k] * variances[k]
         for j in range(0 if independent else k):
-            doubt += 2 * gradient[k] * gradient[j] * dot(products, forms[pair(k, j)])
-    if doubt <= 0 or noise <= 0:
+            variance += 2 * gradient[k] * gradient[j] * dot(products, forms[pair(k, j)])
+    if variance <= 0 or noise <= 0:
         return expected
-    worth = np.log(1 + outlook.reach * doubt / noise)
-    return expected + outlook.exploration * np.sqrt(2 * doubt * worth)
+    worth = np.log(1 + outlook.reach * variance / noise)
+    return expected + outlook.exploration * np.sqrt(2 * variance * worth)
 
 
 @inline_kernel

@@ -14,8 +14,8 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel, spliced
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.multinomial.feasible import Projection, make_feasible, projection_for
 from replay.policies.parts.blocks import identities
-from replay.policies.parts.feasible import Projection, make_feasible, projection_for
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
 from replay.policies.parts.radius import Radius, radius_at, steady_radius

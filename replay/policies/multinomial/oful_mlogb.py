@@ -19,8 +19,8 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.multinomial.eigenvalue import largest_eigenvalue
 from replay.policies.parts.assumptions import practical_radius
-from replay.policies.parts.eigenvalue import largest_eigenvalue
 from replay.policies.parts.laplace import (
     LOGITS,
     PULL,
@@ -106,13 +106,13 @@ def upper_bound(sets: Sets, block: int, x: Floats, rng: Generator) -> float:
     fill_shifted_logits(belief.mean[block], sets.offset, x, gradient)
     fill_spread(belief.covariance[block], x, spread)
     softmax(gradient, gradient)
-    expected, doubt = fill_revenue_gradient(sets.revenue, gradient, gradient), 0.0
+    expected, variance = fill_revenue_gradient(sets.revenue, gradient, gradient), 0.0
     for k in range(len(gradient)):
         for j in range(len(gradient)):
-            doubt += gradient[k] * spread[k, j] * gradient[j]
+            variance += gradient[k] * spread[k, j] * gradient[j]
     square = sets.exploration**2 * sets.beta_squared[block]
     largest = largest_eigenvalue(spread) if sets.second_order else 0.0
-    return expected + np.sqrt(square * max(doubt, 0.0)) + sets.second_order * square * largest
+    return expected + np.sqrt(square * max(variance, 0.0)) + sets.second_order * square * largest
 
 
 @inline_kernel

@@ -9,7 +9,7 @@ import numpy as np
 from replay.arrays import Floats
 from replay.errors import InputError
 from replay.log.problem import Problem
-from replay.model.constants import Curvature, paper_curvature, tight_curvature
+from replay.model.constants import CurvatureBounds, paper_curvature, tight_curvature
 from replay.policies.parts.assumptions import Assumptions, assumptions
 from replay.policies.parts.settings import Constants
 
@@ -81,6 +81,6 @@ class Premises:
         return float(np.vdot(table, table)) / len(table) or 1.0
 
     @property
-    def curvature(self) -> Curvature:
+    def curvature(self) -> CurvatureBounds:
         compute = tight_curvature if self.curvature_source == "tight" else paper_curvature
         return compute(self.outcomes, self.given.logit_bound)

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from replay.evaluators.estimate import LOGGING_POLICY
+from replay.formatting import exact, is_finite, percent
+from replay.inference.estimate import LOGGING_POLICY
 from replay.report.document import Section
-from replay.report.numbers import exact, is_finite, percent
 from replay.report.tables import Cell, Table
 from replay.report.view import View, basis
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from replay.checks import Check
+from replay.formatting import exact
 from replay.report.document import Section
-from replay.report.numbers import exact
 from replay.report.tables import Cell, Table, table_of
 from replay.report.view import View
 

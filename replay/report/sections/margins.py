@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from replay.formatting import exact
 from replay.report.charts import MOST_LINES, Mark, Reference, curve_plot, interval_plot
 from replay.report.document import Section
-from replay.report.numbers import exact
 from replay.report.tables import estimate_cell, table_of
 from replay.report.view import REVENUE, Row, View
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from replay.formatting import is_finite
 from replay.report.charts import interval_plot
 from replay.report.document import Section
-from replay.report.numbers import is_finite
 from replay.report.tables import Cell, Table, count_cell, estimate_cell, table_of
 from replay.report.view import REVENUE, Row, View, basis, phrase, span
 
@@ -112,8 +112,8 @@ def _method_notes(view: View) -> list[tuple[str, str]]:
 
 
 def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table:
-    stretches = any(is_finite(score["last_value"]) for score in shown)
-    whole = "Whole run" if stretches else REVENUE
+    has_last_fifth = any(is_finite(score["last_value"]) for score in shown)
+    whole = "Whole run" if has_last_fifth else REVENUE
     rows: list[Row] = [
         {
             "Policy": view.name_cell(score["policy"], view.constants(score["policy"])),

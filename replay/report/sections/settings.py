@@ -8,7 +8,7 @@ from pydantic_core import to_json, to_jsonable_python
 from replay.report.document import Section
 from replay.report.tables import table_of
 from replay.report.view import View
-from replay.storage import plain
+from replay.results.storage import plain
 
 _LONGEST_SETTING = 600  # characters
 _CONSTANTS = {

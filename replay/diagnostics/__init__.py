@@ -1,0 +1,1 @@
+"""Checks on a log, a fit and an estimate."""

@@ -1,0 +1,70 @@
+"""The settings of a replay: which rows are kept, for how long, and how often."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from replay.errors import Unanswerable
+from replay.estimators.replay.forecast import SHORTEST_DEFAULT_HORIZON, Forecast, forecast
+from replay.log.log import Log
+from replay.policies.learner import AT_ONCE, Learner, Schedule
+
+Method = Literal["replay", "dr-ns"]
+_DR_NS_QUANTILE = 0.1
+_DR_NS_SAMPLE = 100_000
+
+
+@dataclass(frozen=True)
+class ReplaySetup:
+    log: Log
+    learners: tuple[Learner, ...]
+    method: Method
+    threshold: float
+    horizon: int
+    runs: int  # disjoint runs in each shuffle
+    seed: int
+    # In time order, the share of the rows that each run is given. It then lasts to the log's end,
+    # and keeps `horizon` rows on average: stopping at that count would leave out the last rows.
+    share_in_time_order: float | None = None
+    schedule: Schedule = AT_ONCE
+    reward_model: Any = None  # for dr-ns
+
+    @property
+    def most_rounds(self) -> int:
+        """Where a run stops. In time order, that is more than it can keep."""
+        if self.share_in_time_order is None:
+            return self.horizon
+        most = self.share_in_time_order * self.threshold * self.log.summary.total_weight
+        return int(most + 6 * most**0.5 + 6)
+
+
+def default_shuffles(rows: int) -> int:
+    """24, and down to 6 on logs so large that each run is precise by itself."""
+    return int(np.clip(120_000_000 // rows, 6, 24))
+
+
+def forecast_for(method: Method, log: Log) -> Forecast:
+    exact = forecast(log)
+    if method == "replay" or exact.limiting_row is None:
+        return exact
+    sample = log.sample(_DR_NS_SAMPLE, np.random.default_rng(0))
+    limits = sample.propensity / sample.weight
+    threshold = float(np.quantile(limits, _DR_NS_QUANTILE, method="lower"))
+    slots = sample.candidates.shape[1]
+    choices = (sample.candidates >= 0).sum(axis=1) if slots else len(log.problem.arms)
+    by_uniform_choice = len(log) * np.mean(np.minimum(threshold / limits, 1) / choices)
+    # A learner that favours rarely logged arms keeps fewer rows than uniform choice does.
+    kept = max(exact.kept_rows, float(by_uniform_choice) / 2)
+    return Forecast(len(log), threshold, kept, exact.limiting_row)
+
+
+def reachable_horizon(expected: Forecast, asked: int | None) -> int:
+    """The horizon to run, or Unanswerable with the shortfall."""
+    if expected.limiting_row is None:
+        raise Unanswerable(expected.describe())
+    if asked is None and expected.horizon < SHORTEST_DEFAULT_HORIZON:
+        raise Unanswerable(f"Too few rows can be kept to learn from. {expected.describe()}")
+    if asked is not None and asked > expected.horizon:
+        raise Unanswerable(f"The log falls short of {asked:,} rounds. {expected.describe()}")
+    return expected.horizon if asked is None else asked

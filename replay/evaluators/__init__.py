@@ -1,1 +1,0 @@
-"""Scores for policies: replay, off-policy estimates, simulation, and their comparison."""

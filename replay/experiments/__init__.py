@@ -1,0 +1,1 @@
+"""The demo, the calibration study and the papers' experiments."""

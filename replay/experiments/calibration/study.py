@@ -1,0 +1,75 @@
+"""The whole calibration study, and its page."""
+
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import polars as pl
+from rich.progress import track
+
+from replay.experiments.calibration.scenarios import GRID, VERDICTS, Scenario
+from replay.experiments.calibration.trials import measure_scores, measure_verdicts
+from replay.report.document import Section, write_document
+
+_ENOUGH_POSITIVES = 100
+
+
+def run_calibration(
+    logs: int,
+    seed: int,
+    workers: int | None,
+    grid: Sequence[Scenario] = GRID,
+    verdicts: Sequence[Scenario] = VERDICTS,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    # Processes, as these small logs spend most of their time in Python.
+    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+        jobs = [pool.submit(measure_scores, each, logs, seed) for each in grid]
+        jobs += [pool.submit(measure_verdicts, each, logs, seed) for each in verdicts]
+        found = [job.result() for job in track(jobs, "Calibrating", transient=True)]
+    scores, named = (
+        pl.DataFrame([row for rows in part for row in rows], infer_schema_length=None)
+        for part in (found[: len(grid)], found[len(grid) :])
+    )
+    return scores, named
+
+
+def by_method(scores: pl.DataFrame) -> pl.DataFrame:
+    learns = pl.col("policy").str.contains("^(uniform|fixed)").not_()
+    enough = pl.col("positives kept") >= _ENOUGH_POSITIVES
+    kind = pl.when(learns).then(pl.lit("learning")).otherwise(pl.lit("frozen")).alias("policies")
+    return scores.group_by("method", kind, maintain_order=True).agg(
+        pl.len().alias("cells"),
+        pl.min("coverage").alias("lowest coverage"),
+        pl.mean("coverage").alias("mean coverage"),
+        pl.col("width over need").filter(enough).max().alias("most width over need"),
+        pl.col("error over one pass").cast(pl.Float64).log().mean().exp(),
+    )
+
+
+def write_calibration(scores: pl.DataFrame, named: pl.DataFrame, logs: int, page: Path) -> None:
+    sections = [
+        Section(
+            "Each method",
+            "A cell is one policy on one kind of log. Coverage is the share of logs whose 95% "
+            "interval holds the truth. Width over need is the mean width over 3.92 true standard "
+            f"deviations, in cells that keep at least {_ENOUGH_POSITIVES} positive outcomes. Error "
+            "over one pass compares with a single rejection-sampled history to the same horizon, "
+            "by geometric mean.",
+            by_method(scores),
+        ),
+        Section(
+            "The verdict",
+            "Six policies are compared on each log. Where all arms are equal, any winner is false.",
+            named,
+        ),
+    ]
+    for (name,), cell in scores.group_by("logs like", maintain_order=True):
+        text = "Error is the root mean square distance from the truth."
+        sections.append(Section(str(name), text, cell.drop("logs like")))
+    intro = (
+        f"Each method was run on {logs:,} generated logs of each kind. The truth is what a policy "
+        "earns online, to the same horizon, in the environment that made the logs. "
+        f"To remake this page, run: replay calibrate --logs {logs}"
+    )
+    write_document(page, "Calibration study", intro, sections)

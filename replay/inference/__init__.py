@@ -1,0 +1,1 @@
+"""An estimate, its interval, comparisons and the verdict."""

@@ -1,0 +1,53 @@
+"""One policy's score by one method, with what is needed to compare it with others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from replay.arrays import Floats
+from replay.checks import Check
+
+LOGGING_POLICY = "logging policy"
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimate:
+    policy: str
+    method: str
+    # What the number rests on: the log alone, the log with a known bias, or a model alone.
+    basis: Literal["log", "approximate", "model"] = "log"
+    horizon: int | None = None
+    value: float | None = None  # mean revenue per row; None when the log cannot say
+    note: str = ""  # why it cannot, or how to read the number
+    bounds: Callable[[float], tuple[float, float]] | None = None  # from a two-sided error rate
+    variance: float = 0.0
+    # Each group of rows' share of the error (see `intervals.by_group`). It pairs estimates.
+    influence: Floats | None = None
+
+    last_fifth: Interval | None = None  # a learner's final fifth
+    regret: Interval | None = None  # summed over the horizon; simulation only
+    runs: int | None = None
+    rows_kept: float | None = None  # distinct rows behind the estimate
+    positives_kept: float | None = None
+    effective_rows: float | None = None
+    outcome_shares: Floats | None = None  # in the problem's order
+    arm_shares: Floats | None = None
+    # round; value, low, high (mean revenue so far); optionally regret, regret_low, regret_high
+    curve: pl.DataFrame | None = None
+    seconds_per_round: float | None = None
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def interval(self) -> Interval | None:
+        """The value with its 95% bounds."""
+        if self.value is None or self.bounds is None:
+            return None
+        return Interval(self.value, *self.bounds(0.05))

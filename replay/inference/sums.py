@@ -1,0 +1,80 @@
+"""The running sums from which every estimate of one frozen policy is made."""
+
+import numpy as np
+
+from replay.arrays import Floats
+from replay.inference.intervals import GROUPS, by_group
+from replay.inference.shrunk_sums import ShrunkSums
+from replay.log.batch import Batch
+from replay.log.problem import Problem
+
+
+class WeightedSums:
+    """Write u for a row's own weight, w for its importance weight, r for its reward, q for the
+    model's revenue for its logged arm, and d for the model's revenue for the policy's choice.
+    """
+
+    def __init__(self, problem: Problem, shrinkages: dict[str, ShrunkSums]) -> None:
+        # By group of rows: u, uw, uwr, ud and uw(r - q).
+        self.rows, self.weight, self.earned, self.modelled, self.residual = np.zeros((5, GROUPS))
+        self.products = np.zeros((3, 3))  # of u, uw and uwr with each other
+        self.cubes = 0.0  # of uw
+        self.largest = 0.0  # uw
+        self.largest_row_weight = 0.0  # u
+        self.count = self.kept = self.positives = 0
+        self.positive_powers = np.zeros(2)  # uw and its square, over rows with r > 0
+        self.by_outcome = np.zeros(len(problem.outcomes))  # uw
+        self.by_arm = np.zeros(len(problem.arms))  # uw
+        self.shrinkages = shrinkages
+
+    def add(self, batch: Batch, w: Floats, q: Floats | None, d: Floats | None) -> None:
+        u, kept = batch.weight, np.flatnonzero(w)
+        self.count += len(batch)
+        self.rows += by_group(batch.row, u)
+        self.products[0, 0] += u @ u
+        self.largest_row_weight = max(self.largest_row_weight, float(u.max()))
+        if d is not None:
+            self.modelled += by_group(batch.row, u * d)
+            for shrinkage in self.shrinkages.values():
+                shrinkage.add_rows(u, d)
+        if not len(kept):
+            return
+
+        row, u, w, r = batch.row[kept], u[kept], w[kept], batch.reward[kept]
+        uw = u * w
+        terms = np.stack([u, uw, uw * r])
+        self.weight += by_group(row, uw)
+        self.earned += by_group(row, terms[2])
+        self.products[1:] += terms[1:] @ terms.T
+        self.products[0, 1:] = self.products[1:, 0]
+        self.cubes += float((uw * uw) @ uw)
+        self.largest = max(self.largest, float(uw.max()))
+        self.kept += len(kept)
+        positive = uw[r > 0]
+        self.positives += len(positive)
+        self.positive_powers += positive.sum(), positive @ positive
+        self.by_outcome += np.bincount(batch.outcome[kept], uw, len(self.by_outcome))
+        self.by_arm += np.bincount(batch.arm[kept], uw, len(self.by_arm))
+        if q is not None and d is not None:
+            miss = r - q[kept]
+            self.residual += by_group(row, uw * miss)
+            for shrinkage in self.shrinkages.values():
+                shrinkage.add_matches(u, w, miss, d[kept])
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.weight.sum() / self.rows.sum())
+
+    @property
+    def effective_rows(self) -> float:
+        return float(self.weight.sum() ** 2 / self.products[1, 1])
+
+    @property
+    def effective_positives(self) -> float:
+        total, squares = self.positive_powers
+        return float(total**2 / squares) if squares else 0.0
+
+    @property
+    def heavy(self) -> float:
+        """The uw of the rows that make the variance: how heavy an unseen click is likely to be."""
+        return float(self.cubes / self.products[1, 1])

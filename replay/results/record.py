@@ -1,0 +1,74 @@
+"""The layout of a stored result: result.json and its Parquet tables."""
+
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel
+
+from replay.checks import Check
+from replay.inference.verdict import Bounded, Verdict
+
+FORMAT = 1
+
+SCORES: dict[str, Any] = {
+    "policy": pl.String,
+    "method": pl.String,
+    "horizon": pl.Int64,  # null for a frozen policy scored on the whole log
+    "value": pl.Float64,
+    "low": pl.Float64,
+    "high": pl.Float64,
+    "headline": pl.Boolean,  # the one score of this policy that the ranking uses
+    "basis": pl.String,  # log, approximate or model
+    "last_value": pl.Float64,  # a learner's final fifth
+    "last_low": pl.Float64,
+    "last_high": pl.Float64,
+    "regret": pl.Float64,
+    "regret_low": pl.Float64,
+    "regret_high": pl.Float64,
+    "truth": pl.Float64,  # known for generated logs only
+    "runs": pl.Int64,
+    "rows_kept": pl.Float64,
+    "positives_kept": pl.Float64,
+    "effective_rows": pl.Float64,
+    "note": pl.String,
+}
+
+
+class OutcomeFacts(BaseModel):
+    label: str
+    revenue: float
+    rows: int
+
+
+class LogFacts(BaseModel):
+    source: str
+    fingerprint: str
+    rows: int
+    arms: int
+    outcomes: list[OutcomeFacts]
+    context: list[str]
+    propensity: str  # column, uniform, by-arm, estimate or none
+    revenue: Bounded  # per row, under the logging policy
+
+
+class PolicyFacts(BaseModel):
+    name: str
+    family: str
+    learns: bool
+    sees_context: bool
+    settings: dict[str, Any]  # defaults included, so `constants` says which ran
+
+
+class Record(BaseModel):
+    """Everything in result.json but the scores."""
+
+    title: str
+    winner: str | None
+    verdict: Verdict
+    policies: list[PolicyFacts]
+    checks: list[Check] = []
+    log: LogFacts | None = None  # None for a simulated instance
+    model: dict[str, float | int | str | None] = {}  # the fit's figures, by readable name
+    study: dict[str, Any] = {}  # the settings, as in a study file
+    command: str | None = None  # remakes the result
+    versions: dict[str, str] = {}

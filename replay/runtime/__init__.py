@@ -1,0 +1,1 @@
+"""Seeded tasks on threads or Dask, and files that are written whole or not at all."""

@@ -1,0 +1,110 @@
+"""A stored object's file: a zip of one JSON index, and the .npy arrays that it names."""
+
+import io
+import json
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import numpy as np
+
+from replay.errors import InputError
+from replay.runtime import folder as folders
+from replay.runtime.folder import GENERATOR
+
+ARRAY, PLAIN = "array", "plain"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The stored keys of a record. Each is an ARRAY, PLAIN JSON, a Schema or a pydantic model."""
+
+    build: Callable[..., Any]
+    keys: Mapping[str, Any]
+    renamed: Mapping[str, str] = field(default_factory=dict)  # a stored key's attribute today
+
+
+@dataclass(frozen=True)
+class Archive:
+    noun: str
+    format: int
+    command: str  # that writes such a file
+
+    def check_replaceable(self, place: str | PathLike[str]) -> Path:
+        path = Path(place).expanduser()
+        if path.exists() and self._index(path) is None:
+            raise InputError(
+                f"'{path}' is not a saved {self.noun}, so it is left as it is. Choose another "
+                "file name."
+            )
+        return path
+
+    def write(
+        self, place: str | PathLike[str], value: Any, schema: Schema, extras: Mapping[str, bytes]
+    ) -> None:
+        path, content = self.check_replaceable(place), io.BytesIO()
+        with ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            index = {"format": self.format, "generator": GENERATOR}
+            index |= _packed(value, schema, "", archive)
+            archive.writestr(f"{self.noun}.json", json.dumps(index))
+            for name, member in extras.items():
+                archive.writestr(name, member)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with folders.opened(path.parent):
+            folders.replace(path.parent, [path.name], {path.name: content.getvalue()})
+
+    def read(self, place: str | PathLike[str], schema: Schema) -> Any:
+        path = Path(place).expanduser()
+        if (index := self._index(path)) is None:
+            damaged = f"is not a saved {self.noun}, or is damaged"
+            fault = damaged if path.exists() else "does not exist"
+            raise InputError(f"'{path}' {fault}. Name a file that `{self.command}` wrote.")
+        if index.get("format") != self.format:
+            raise InputError(
+                f"'{path}' has format {index.get('format')}, and this version of mnl-replay reads "
+                f"format {self.format}. Upgrade mnl-replay, or run `{self.command}` again."
+            )
+        try:
+            with ZipFile(path) as archive:
+                return _unpacked(index, schema, archive)
+        except (BadZipFile, KeyError, TypeError, ValueError, zlib.error):
+            again = f"Restore it, or run `{self.command}` again."
+            raise InputError(f"'{path}' is damaged. {again}") from None
+
+    def _index(self, path: Path) -> dict[str, Any] | None:
+        try:
+            with ZipFile(path) as archive:
+                index = json.loads(archive.read(f"{self.noun}.json"))
+        except (BadZipFile, FileNotFoundError, IsADirectoryError, KeyError, ValueError, zlib.error):
+            return None
+        return index if isinstance(index, dict) and index.get("generator") == GENERATOR else None
+
+
+def _packed(value: Any, kind: Any, prefix: str, archive: ZipFile) -> Any:
+    if kind == PLAIN or value is None:
+        return value.item() if isinstance(value, np.generic) else value
+    if kind == ARRAY:
+        with archive.open(f"{prefix}npy", "w") as member:
+            np.save(member, value, allow_pickle=False)
+        return f"{prefix}npy"
+    if not isinstance(kind, Schema):
+        return value.model_dump(mode="json")
+    return {
+        key: _packed(getattr(value, kind.renamed.get(key, key)), part, f"{prefix}{key}.", archive)
+        for key, part in kind.keys.items()
+    }
+
+
+def _unpacked(stored: Any, kind: Any, archive: ZipFile) -> Any:
+    if kind == PLAIN or stored is None:
+        return tuple(stored) if isinstance(stored, list) else stored
+    if kind == ARRAY:
+        return np.load(io.BytesIO(archive.read(stored)), allow_pickle=False)
+    if not isinstance(kind, Schema):
+        return kind.model_validate(stored)
+    parts = {key: _unpacked(stored[key], part, archive) for key, part in kind.keys.items()}
+    return kind.build(**{kind.renamed.get(key, key): part for key, part in parts.items()})

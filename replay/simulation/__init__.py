@@ -1,0 +1,1 @@
+"""Environments whose truth is known, and policies run online in them."""

@@ -1,0 +1,67 @@
+"""The environments that a fit leaves possible, for a simulation to draw from."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.log.batch import Batch
+from replay.log.features import per_arm_features
+from replay.log.problem import Problem
+from replay.model.design import Design
+from replay.model.likelihood import Weights
+from replay.model.posterior import Posterior, Quadratic
+from replay.model.shrinkage import Shrinkage, VarianceFit
+from replay.simulation.environment import Contexts, Environment
+
+
+@dataclass(frozen=True, eq=False)
+class EnvironmentPosterior:
+    problem: Problem
+    design: Design
+    quadratic: Quadratic
+    shrinkage: Shrinkage
+    variance_fit: VarianceFit
+    mode: Weights
+    revenue_error: Floats
+    pool: Batch
+
+    def draw(self, rng: np.random.Generator) -> Environment:
+        """How much arms differ, then the weights, the revenues and the mix of contexts."""
+        shrinkage = self.shrinkage.at_quantile(
+            self.variance_fit, rng.random(len(self.shrinkage.size))
+        )
+        weights = Posterior.of(self.quadratic, shrinkage.prior).draw(rng)
+        weights.common[:, 0] -= self._inflation(weights.plus(self.mode, -1))
+        revenue = rng.normal(self.problem.revenue, self.revenue_error)
+        problem = replace(self.problem, revenue=revenue.clip(*self.problem.reward_range))
+        weight = self.pool.weight
+        # A bootstrap of the pool, which is itself only a sample of who comes.
+        chances = weight / weight.sum() if np.ptp(weight) else None
+        contexts = partial(_rows_from, self.pool, rng.choice(len(weight), len(weight), p=chances))
+        return fitted_environment(problem, self.design.arm_weights(weights), contexts)
+
+    def _inflation(self, change: Weights) -> Floats:
+        """How much scattering the logits raises each outcome's rate, as exp is convex.
+
+        A normal posterior does not know this, and its draws would promise more clicks than the
+        log has.
+        """
+        curvature, (others, d) = self.quadratic.curvature, change.common.shape
+        odds = np.exp(self.shrinkage.mean[:, 0])
+        inflation = np.zeros(others)
+        for k, mask in enumerate(np.eye(others)[:, :, None]):
+            part = Weights(change.common * mask, change.own * mask)
+            pushed, total = curvature.times(part), curvature.common[k * d, k * d]
+            inflation[k] = part.dot(pushed) / total - (pushed.common[k, 0] / total) ** 2
+        return inflation * (0.5 - odds / (1 + odds.sum()))
+
+
+def fitted_environment(problem: Problem, weights: Floats, contexts: Contexts) -> Environment:
+    features = per_arm_features(len(problem.arms), len(problem.context_names))
+    return Environment(problem, weights, contexts, features)
+
+
+def _rows_from(pool: Batch, members: Integers, rows: int, rng: np.random.Generator) -> Batch:
+    return pool.take(members[rng.integers(len(members), size=rows)])

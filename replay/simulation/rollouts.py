@@ -1,0 +1,190 @@
+"""Runs policies online in a known environment, or in environments drawn from a fit.
+
+All policies of a run share their contexts and random numbers. A round is scored by the expected
+revenue of the chosen arm, which has the mean of the drawn revenue and less noise.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from replay.arrays import Arrays, Floats
+from replay.errors import InputError, Unanswerable
+from replay.inference.estimate import Estimate
+from replay.log.problem import Problem
+from replay.policies.contract import Frozen
+from replay.policies.learner import AT_ONCE, Run, Schedule
+from replay.policies.loop import Rounds
+from replay.policies.specs import Policy
+from replay.runtime.tasks import Runner, generator
+from replay.simulation.environment import Environment
+from replay.simulation.posterior import EnvironmentPosterior
+from replay.simulation.rounds import Chunk, draw_chunks
+from replay.simulation.run_means import RunMean
+from replay.simulation.truth import GroundTruth
+
+CURVE_POINTS = 60
+# Two runs in each drawn environment tell posterior variance from Monte Carlo variance.
+RUNS_PER_ENVIRONMENT = 2
+
+
+def simulate_policies(
+    source: Environment | GroundTruth | EnvironmentPosterior,
+    policies: Sequence[Policy],
+    *,
+    horizon: int,
+    runs: int,
+    seed: int,
+    runner: Runner | None = None,
+    schedule: Schedule = AT_ONCE,
+) -> list[Estimate]:
+    """One estimate per policy. Frozen policies must have been prepared.
+
+    The bounds hold Monte Carlo variance. On a fit they hold posterior variance as well,
+    and `runs` is rounded up to whole environments.
+    """
+    for name, count in (("horizon", horizon), ("runs", runs)):
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    if isinstance(source, GroundTruth):
+        columns = {name for each in policies if isinstance(each, Frozen) for name in each.columns}
+        source = source.environments(seed, sorted(columns))
+    repeats = 1 if isinstance(source, Environment) else RUNS_PER_ENVIRONMENT
+    job = _Job(source, tuple(policies), int(horizon), repeats, seed, schedule)
+    results = (runner or Runner()).map("Simulating", _play_environment, job, -(-runs // repeats))
+    stacked = {name: np.concatenate([each[name] for each in results], 1) for name in results[0]}
+    return [
+        _estimate(job, policy.name, {name: values[i] for name, values in stacked.items()})
+        for i, policy in enumerate(policies)
+    ]
+
+
+def unanswered(policy: str, note: str) -> Estimate:
+    return Estimate(policy=policy, method="simulation", basis="model", note=note)
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: Environment | EnvironmentPosterior
+    policies: tuple[Policy, ...]
+    horizon: int
+    repeats: int
+    seed: int
+    schedule: Schedule
+
+    @property
+    def marks(self) -> np.ndarray:
+        """The rounds at which totals are noted. The final fifth begins after one of them."""
+        return np.unique(-(-np.arange(1, CURVE_POINTS + 1) * self.horizon // CURVE_POINTS))
+
+
+class _Player:
+    """One policy's totals over one run."""
+
+    def __init__(self, job: _Job, policy: Policy, problem: Problem, number: int) -> None:
+        self.problem, self.marks = problem, job.marks
+        self.agent: Frozen | Run
+        if isinstance(policy, Frozen):
+            self.agent = policy
+        else:
+            rng = generator(job.seed, "simulated choices", number)
+            self.agent = Run(policy, problem, job.horizon, rng, job.schedule, number + 1)
+        self.revenue, self.regret = np.zeros((2, len(self.marks)))
+        self.outcomes, self.arms = np.zeros(len(problem.outcomes)), np.zeros(len(problem.arms))
+        self.seconds, self.note = 0.0, ""
+
+    def play(self, chunk: Chunk) -> None:
+        if self.note:
+            return
+        try:
+            agent = self.agent
+            earned = (
+                self._learn(agent, chunk) if isinstance(agent, Run) else self._apply(agent, chunk)
+            )
+        except Unanswerable as reason:
+            self.note = str(reason)
+            return
+        span = np.searchsorted(self.marks, chunk.rounds.row, side="right")
+        self.revenue += np.bincount(span, earned, len(self.marks))
+        self.regret += np.bincount(span, chunk.best - earned, len(self.marks))
+
+    def _learn(self, run: Run, chunk: Chunk) -> Floats:
+        if not run.kept:  # compiles, off the clock
+            run.play(Rounds._make(column[:0] for column in chunk.rounds))
+        began = time.thread_time()
+        slot = run.play(chunk.rounds).slot
+        self.seconds += time.thread_time() - began
+        rows = np.arange(len(slot))
+        self.outcomes += chunk.probabilities[:, rows, slot].sum(axis=1)
+        arms = chunk.batch.offered(len(self.arms))[rows, slot]
+        self.arms += np.bincount(arms, minlength=len(self.arms))
+        return chunk.revenue[rows, slot]
+
+    def _apply(self, policy: Frozen, chunk: Chunk) -> Floats:
+        began = time.thread_time()
+        chances = policy.distribution(self.problem, chunk.batch)
+        self.seconds += time.thread_time() - began
+        self.outcomes += np.einsum("krs,rs->k", chunk.probabilities, chances)
+        arms = chunk.batch.offered(len(self.arms)).clip(0)
+        self.arms += np.bincount(arms.ravel(), chances.ravel(), len(self.arms))
+        return np.einsum("rs,rs->r", chunk.revenue, chances)
+
+
+def _play_environment(job: _Job, number: int) -> Arrays:
+    """Each total, by policy and run."""
+    environment = job.source
+    if not isinstance(environment, Environment):
+        environment = environment.draw(generator(job.seed, "simulated world", number))
+    runs = [_play_run(job, environment, number * job.repeats + i) for i in range(job.repeats)]
+    return {name: np.stack([run[name] for run in runs], 1) for name in runs[0]}
+
+
+def _play_run(job: _Job, environment: Environment, number: int) -> Arrays:
+    players = [_Player(job, policy, environment.problem, number) for policy in job.policies]
+    for chunk in draw_chunks(
+        environment, job.horizon, generator(job.seed, "simulated rounds", number)
+    ):
+        for player in players:
+            player.play(chunk)
+    totals = ("revenue", "regret", "outcomes", "arms", "seconds", "note")
+    return {name: np.array([getattr(player, name) for player in players]) for name in totals}
+
+
+def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
+    horizon, marks, runs = job.horizon, job.marks, len(totals["note"])
+    if note := max(totals["note"].tolist()):
+        return unanswered(policy, note)
+    lowest, highest = limits = job.source.problem.reward_range
+    regret_limits = 0.0, (highest - lowest) * horizon
+    so_far, regret = totals["revenue"].cumsum(axis=1) / marks, totals["regret"].cumsum(axis=1)
+    early = marks[marks <= min(-(-4 * horizon // 5), horizon - 1)]
+    late = totals["revenue"][:, len(early) :].sum(axis=1) / (horizon - early.max(initial=0))
+
+    value = RunMean.of(so_far[:, -1], job.repeats, limits)
+    values, regrets = (
+        RunMean.of(so_far, job.repeats, limits),
+        RunMean.of(regret, job.repeats, regret_limits),
+    )
+    curve = {"round": marks, "value": values.value, "regret": regrets.value}
+    curve |= zip(
+        ("low", "high", "regret_low", "regret_high"), (*values.ends(), *regrets.ends()), strict=True
+    )
+    return Estimate(
+        policy=policy,
+        method="simulation",
+        basis="model",
+        horizon=horizon,
+        value=float(value.value),
+        bounds=value.bounds,
+        variance=float(value.variance),
+        last_fifth=RunMean.of(late, job.repeats, limits).interval,
+        regret=RunMean.of(regret[:, -1], job.repeats, regret_limits).interval,
+        runs=runs,
+        outcome_shares=totals["outcomes"].mean(axis=0) / horizon,
+        arm_shares=totals["arms"].mean(axis=0) / horizon,
+        curve=pl.DataFrame(curve),
+        seconds_per_round=float(np.median(totals["seconds"])) / horizon,
+    )

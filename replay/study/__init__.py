@@ -1,0 +1,1 @@
+"""Settings, the lineup of a run, and the run itself."""

@@ -1,0 +1,79 @@
+"""A study file: a log, its revenues, and the policies to compare on it."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from replay.errors import InputError
+from replay.log.log import Log
+from replay.log.reading import read_log
+from replay.log.settings import LogSettings
+from replay.policies.contract import Frozen
+from replay.policies.registry import family_of
+from replay.policies.specs import as_policy
+from replay.study.settings import Names, Settings
+
+FORMAT = 1
+_TOP_LEVEL = {*Settings.model_fields, "policies"}
+_NEVER_OUTCOMES = _TOP_LEVEL - {"order", "delay", "title"}
+
+
+class Study(Settings):
+    format: int = FORMAT
+    policies: Names | None = None
+    log: LogSettings
+    revenue: dict[str, float] | None = None
+    policy_folder: Path = Path()  # where `table:path=` looks
+
+    def relative_to(self, folder: Path) -> Self:
+        """With the log's paths taken from `folder`, and kept short, as reports show them."""
+        log = self.log.relative_to(folder)
+        paths = {key: getattr(log, key) for key in ("path", "arm_features") if getattr(log, key)}
+        here = f"{Path.cwd()}{os.sep}"
+        short = {key: path.removeprefix(here) for key, path in paths.items()}
+        return self.model_copy(update={"log": log.model_copy(update=short)})
+
+    def with_log(self, path: str) -> Self:
+        log = LogSettings.checked(self.log.model_dump() | {"path": path})
+        return self.model_copy(update={"log": log})
+
+    def located_policies(self) -> list[Any] | None:
+        """The specs, with each frozen one built so that it finds its files and keeps its name."""
+
+        def located(spec: str) -> Any:
+            policy = as_policy(spec) if family_of(spec) == "frozen" else spec
+            if isinstance(policy, Frozen):
+                policy.files = tuple(str(self.policy_folder / file) for file in policy.files)
+            return policy
+
+        return self.policies and [located(spec) for spec in self.policies]
+
+    def read_log(self) -> Log:
+        return read_log(revenue=self.revenue, **self.log.model_dump(exclude_defaults=True))
+
+
+def read_study_file(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the study file '{path}': {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"The study file '{path}' is not valid TOML: {error}.") from None
+    if str(table.get("format", FORMAT)) != str(FORMAT):
+        raise InputError(
+            f"The study file '{path}' has format {table['format']}, and this version reads format "
+            f"{FORMAT}. Upgrade mnl-replay."
+        )
+    keys = table.get("log", {})
+    if not isinstance(keys, dict):
+        raise InputError(f"In '{path}', `log` must be a table: [log], then path = ... and so on.")
+    if "revenue" in keys and "revenue" not in table:  # as read_log takes it
+        table["revenue"] = keys.pop("revenue")
+    for heading in ("log", "revenue"):
+        within = table[heading] if isinstance(table.get(heading), dict) else {}
+        for key in within.keys() & (_TOP_LEVEL if heading == "log" else _NEVER_OUTCOMES):
+            raise InputError(
+                f"In '{path}', '{key}' has landed in [{heading}]. Move it above [log]."
+            )
+    return table

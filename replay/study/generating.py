@@ -1,0 +1,152 @@
+"""`replay.generate`: a Parquet log from a model or an instance, and a study file that reads it."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from replay.errors import InputError, Unanswerable
+from replay.log.batch import Batch
+from replay.log.encoding import Encoding
+from replay.log.limits import BATCH_ROWS
+from replay.log.problem import Problem
+from replay.log.sources.table import plain_name
+from replay.log.study_folder import (
+    ARMS_FILE,
+    LOG_FILE,
+    STUDY_FILE,
+    drafts_for,
+    refuse_existing,
+    write_log,
+    write_study,
+)
+from replay.log.study_text import comment, setting
+from replay.model.design import plain_encoding
+from replay.policies.specs import as_policy
+from replay.simulation.environment import Environment
+from replay.simulation.instance import Instance
+from replay.simulation.logs import logged_batches, prepared_in
+from replay.simulation.truth import GroundTruth
+from replay.study.settings import Settings
+
+
+def generate(
+    source: GroundTruth | Instance | Environment,
+    out: str | PathLike[str],
+    *,
+    rows: int = 100_000,
+    policy: Any = "uniform",
+    seed: int = 0,
+) -> Path:
+    """Write `rows` rows logged by `policy` into the folder `out`. Returns the study file's path.
+
+    A model's best guess is taken as the truth, and its contexts are generated too.
+    """
+    if not isinstance(source, GroundTruth | Instance | Environment):
+        raise InputError(
+            "The first argument must be a model from replay.fit, or a replay.Instance, not a "
+            f"{type(source).__name__}."
+        )
+    if not isinstance(rows, int | np.integer) or rows < 1:
+        raise InputError(f"rows must be a whole number of at least 1, not {rows!r}.")
+    seed, logger = Settings.checked({"seed": seed}).seed, as_policy(policy)
+    folder = Path(out).expanduser()
+    refuse_existing(folder)
+    environment = source if isinstance(source, Environment) else source.environment
+    encoding = (
+        source.encoding if isinstance(source, GroundTruth) else plain_encoding(environment.problem)
+    )
+    writer = _Writer(environment.problem, encoding)
+
+    with drafts_for(folder) as drafts:
+        try:
+            batches = logged_batches(
+                environment, prepared_in(environment, logger, seed), rows, seed
+            )
+            write_log(drafts, map(writer.frame, _regrouped(batches)))
+        except Unanswerable as reason:
+            raise InputError(f"Policy '{logger.name}' cannot log here. {reason}") from None
+        heading = f"A generated log: {rows:,} rows, logged by {logger.name} with seed {seed}."
+        writer.write_arms_and_study(heading, drafts)
+    return folder / STUDY_FILE
+
+
+class _Writer:
+    def __init__(self, problem: Problem, encoding: Encoding) -> None:
+        self.problem, self.encoding = problem, encoding
+        self.seen = np.zeros(len(problem.outcomes), bool)
+        columns = [code.column for code in encoding.context if code.features]
+        self.keys: dict[str, Any] = {"path": LOG_FILE}
+        self.taken = set(map(plain_name, columns))
+        self._name("action", encoding.action)
+        self._name("outcome", "outcome")
+        self._name("propensity", "propensity")
+        self.keys["context"] = [name for name in columns if name != encoding.position]
+        if encoding.position in columns:
+            self.keys["position"] = encoding.position
+
+    def _name(self, role: str, wanted: str) -> str:
+        """The role's column, under a name that no other column has."""
+        if role not in self.keys:
+            while plain_name(wanted) in self.taken:
+                wanted += "_"
+            self.taken.add(plain_name(wanted))
+            self.keys[role] = wanted
+        return self.keys[role]
+
+    def frame(self, batch: Batch) -> pl.DataFrame:
+        problem, arms = self.problem, pl.Series(self.problem.arms)
+        self.seen[batch.outcome] = True
+        columns = {
+            self.keys["action"]: arms.gather(batch.arm),
+            self.keys["outcome"]: pl.Series(problem.outcomes).gather(batch.outcome),
+            self.keys["propensity"]: pl.Series(batch.propensity),
+        }
+        if batch.candidates.shape[1]:
+            offered = batch.candidates >= 0
+            ends = np.append(0, offered.sum(axis=1).cumsum())
+            lists = pa.LargeListArray.from_arrays(
+                ends, arms.gather(batch.candidates[offered]).to_arrow()
+            )
+            columns[self._name("candidates", self.encoding.candidates or "candidates")] = pl.Series(
+                lists
+            )
+        if batch.table is not None:
+            return pl.DataFrame(columns).hstack(batch.table)
+        return pl.DataFrame(
+            columns | dict(zip(problem.context_names, batch.context.T, strict=True))
+        )
+
+    def write_arms_and_study(self, heading: str, folder: Path) -> None:
+        problem, table = self.problem, self.problem.features.arm_features
+        names = [feature.name for feature in self.encoding.arm_feature_columns]
+        if names:
+            columns = dict(zip(names, table[:, -len(names) :].T, strict=True))
+            pl.DataFrame({self.keys["action"]: problem.arms} | columns).write_parquet(
+                folder / ARMS_FILE
+            )
+            self.keys["arm_features"] = ARMS_FILE
+        # The reference outcome is the one left out, and a label that the log lacks is refused.
+        priced = self.seen & ((np.arange(len(self.seen)) > 0) | (problem.revenue != 0))
+        revenue = [
+            setting(problem.outcomes[k], float(problem.revenue[k])) for k in np.flatnonzero(priced)
+        ]
+        roles = [setting(key, value) for key, value in self.keys.items()]
+        write_study(folder, [comment(heading), "", "[log]", *roles, "", "[revenue]", *revenue])
+
+
+def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """With many arms a batch is a few rows, and a row group each would bloat the file."""
+    waiting, rows = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        rows += len(batch)
+        if rows >= BATCH_ROWS:
+            yield Batch.concatenate(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield Batch.concatenate(waiting)

@@ -1,0 +1,49 @@
+"""A study file for an inspected log."""
+
+import os
+from pathlib import Path
+from textwrap import wrap
+
+from replay.errors import listing
+from replay.log.settings import PROPENSITY_CHOICES
+from replay.log.study_text import comment, setting
+from replay.study.inspection.trying import Inspection
+
+_REMARKS = {
+    "outcome": "labels, or 0/1 columns of which the first one set wins",
+    "context": "only what was known before the choice",
+    "position": "each slot counts as a decision of its own",
+}
+
+
+def draft_study(found: Inspection, folder: Path) -> str:
+    """The propensity is left commented out, unless the user has stated it."""
+    roles, path = found.guess.roles, found.path
+    if "://" not in path and not Path(path).expanduser().is_absolute():
+        path = os.path.relpath(Path(path).resolve(), folder.resolve())
+    lines = [
+        comment("The roles below are guesses from the columns' names and values. Check each."),
+        "seed = 0",
+        comment('policies = ["mnl-bayes", "thompson", "uniform"]  # `replay policies` lists them'),
+        "",
+        "[log]",
+        setting("path", path),
+    ]
+    if "action" not in roles:
+        lines.append(comment(setting("action", "", "the column of the arm shown")))
+    if not roles.keys() & {"outcome", "reward"}:
+        lines.append(comment(setting("outcome", "", _REMARKS["outcome"])))
+    order = "action", "outcome", "reward", "candidates", "position", "time", "weight", "context"
+    lines += [setting(role, roles[role], _REMARKS.get(role, "")) for role in order if role in roles]
+    if found.guess.spare:
+        lines.append(comment(f"Also fit for the context: {listing(found.guess.spare, 3)}."))
+    if found.stated_propensity:
+        lines.append(setting("propensity", found.stated_propensity))
+    else:
+        advice = f"The propensity is yours to state: {PROPENSITY_CHOICES}."
+        lines += ["", *map(comment, wrap(advice, 96))]
+        lines.append(comment(setting("propensity", found.guess.propensity or "")))
+    if found.revenue:
+        lines += ["", "[revenue]  " + comment("placeholders: say what each outcome is worth")]
+        lines += [setting(name, amount) for name, amount in found.revenue.items()]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,79 @@
+"""Tries to read an unfamiliar log with the roles guessed for its columns."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from replay.errors import InputError
+from replay.log import limits, values
+from replay.log.log import Log
+from replay.log.reading import read_log
+from replay.log.sources.opening import open_table
+from replay.log.sources.table import find_column
+from replay.study.inspection.guessing import Guess, guess_roles
+
+_NO_REACTION = r"(no|not)[ _-].*|no|none|nothing|ignored?|skip(ped)?|impression|0"
+_UNWELCOME = r"hid(e|den)|hate|dislike|block|report|unsub|complain"
+
+
+@dataclass
+class Inspection:
+    path: str
+    guess: Guess
+    stated_propensity: str | None
+    revenue: dict[str, float] = field(default_factory=dict)  # placeholders
+    log: Log | None = None  # read with the guessed roles
+    remarks: list[str] = field(default_factory=list)
+
+
+def inspect_log(path: str, given: dict[str, Any]) -> Inspection:
+    table = open_table(path)
+    for role in given.keys() - {"propensity"}:
+        for name in np.atleast_1d(given[role]):
+            find_column(str(name), table.columns, path)
+    guess = guess_roles(table, given)
+    found, roles = Inspection(path, guess, given.get("propensity")), guess.roles
+    if "action" not in roles or not roles.keys() & {"outcome", "reward"}:
+        found.remarks.append(
+            "Name the arm with --action, and the --outcome or --reward, to see more."
+        )
+        return found
+    try:
+        found.revenue = _placeholder_revenue(path, roles)
+        propensity = guess.propensity or "none"
+        found.log = read_log(path, **roles, propensity=propensity, revenue=found.revenue)
+    except InputError as error:
+        found.remarks.append(f"With these roles the log cannot be read. {error}")
+        return found
+    for check in found.log.checks:
+        if check.status != "pass":
+            found.remarks.append(check.message)
+        if check.name == "leak" and check.status == "fail" and "context" not in given:
+            roles["context"] = [
+                c for c in roles["context"] if f"column '{c}' " not in check.message
+            ]
+            found.remarks[-1] += " The draft leaves it out."
+    return found
+
+
+def _placeholder_revenue(path: str, roles: dict[str, Any]) -> dict[str, float]:
+    outcome = roles.get("outcome")
+    if outcome is None or "reward" in roles:
+        return {}
+    names = outcome
+    if isinstance(outcome, str):
+        counts: dict[str, int] = {}
+        for frame in open_table(path, verbatim=[outcome]).frames([outcome]):
+            found, place = values.factorised(frame.to_series(), values.labels)
+            for name, count in zip(found, np.bincount(place + 1)[1:], strict=True):
+                counts[name] = counts.get(name, 0) + count
+            if len(counts) > limits.MOST_OUTCOMES:
+                return {}
+        if counts.keys() <= {*values.TRUE_WORDS, *values.FALSE_WORDS}:
+            return {}
+        names = sorted(
+            counts, key=lambda name: (not re.fullmatch(_NO_REACTION, name), -counts[name])
+        )[1:]
+    return {name: -1.0 if re.search(_UNWELCOME, name.lower()) else 1.0 for name in names}

@@ -1,0 +1,153 @@
+"""`replay.tune`: choose settings in the simulator, then score them on rows that it never saw."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import Any, Literal
+
+import polars as pl
+
+from replay.errors import InputError, listing
+from replay.estimators.replay.forecast import forecast
+from replay.inference.estimate import Estimate
+from replay.log.log import Log
+from replay.log.splitting import Arc
+from replay.policies.learner import Learner, Schedule
+from replay.policies.registry import family_of
+from replay.policies.specs import Policy, as_policies, as_policy
+from replay.results.result import Result
+from replay.runtime.tasks import Runner, generator
+from replay.simulation.rollouts import simulate_policies
+from replay.simulation.truth import fit
+from replay.study.evaluation import evaluate
+from replay.study.lineup import startable
+from replay.study.settings import Settings
+
+MOST_CANDIDATES = 200  # for one policy
+RUNS = 20
+# Where no values are given, the first of these keys that is free is tried at these multiples.
+_MAIN_KEYS = "exploration", "epsilon", "gamma", "beta", "ridge"
+_MULTIPLES = 0.03, 0.1, 0.3, 3, 10
+
+
+@dataclass(frozen=True)
+class _Search:
+    untuned: Policy | None
+    candidates: list[Policy]
+
+
+def tune(
+    log: Log,
+    policies: Any = None,
+    methods: Sequence[str] | None = None,
+    *,
+    horizon: int | None = None,
+    runs: int | None = None,
+    shuffles: int | None = None,
+    order: Literal["auto", "shuffled", "time"] = "auto",
+    batch_size: int = 1,
+    delay: int = 0,
+    anytime: bool = False,
+    title: str | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Result:
+    """Search on a fit to a random half of the log, and evaluate the choices on the other half.
+
+    A spec may offer values, as in `linucb:exploration=0.1|1,ridge=1|10`; without any, its main
+    setting is searched. A list among the policies is a search among its members. The result's
+    table "search" holds every candidate's simulated value, which flatters the chosen one.
+    """
+    if not isinstance(log, Log):
+        raise InputError(f"tune takes what read_log returns, not a {type(log).__name__}.")
+    given: dict[str, Any] = {"horizon": horizon, "runs": runs, "shuffles": shuffles, "seed": seed}
+    given |= {"batch_size": batch_size, "delay": delay, "order": order, "anytime": anytime}
+    given |= {"methods": methods, "title": title or f"Policies tuned on {log.source}"}
+    settings = Settings.checked(given)
+    searches = [_search(each) for each in _listed(policies, log)]
+    tried = {p.name: p for each in searches if len(each.candidates) > 1 for p in each.candidates}
+    if not tried:
+        raise InputError(
+            "There is nothing to tune. Name a policy that learns, or offer values as in "
+            "'epsilon-greedy:epsilon=0.01|0.1'."
+        )
+
+    key = int(generator(settings.seed, "tuning").integers(2**63))
+    seen, unseen = (log.where(Arc(key, start, 0.5)) for start in (0.0, 0.5))
+    if not len(seen) or not len(unseen):
+        raise InputError("The log has too few rows to search on some and score on the rest.")
+    given["horizon"] = settings.horizon or forecast(unseen).simulated_horizon
+    estimates = simulate_policies(
+        fit(seen),
+        list(tried.values()),
+        horizon=given["horizon"],
+        runs=settings.runs or RUNS,
+        seed=settings.seed,
+        runner=Runner(workers, progress),
+        schedule=Schedule(settings.batch_size, settings.delay),
+    )
+    values = {each.policy: each.value or 0.0 for each in estimates}
+    best = [max(each.candidates, key=lambda p: values.get(p.name, 0.0)) for each in searches]
+    compared = {p.name: p for p in [*best, *(each.untuned for each in searches)] if p}
+
+    result = evaluate(unseen, compared.values(), workers=workers, progress=progress, **given)
+    chosen = [policy.name for policy in best if policy.name in tried]
+    result.record.verdict.findings.append(
+        f"The search chose {listing(chosen)} from {len(tried)} candidates, on a model of "
+        f"{len(seen):,} rows. Every score here comes from the other {len(unseen):,} rows."
+    )
+    return replace(result, tables=result.tables | {"search": _search_table(estimates, chosen)})
+
+
+def _listed(policies: Any, log: Log) -> Sequence[Any]:
+    if policies is None:
+        return [policy.name for policy in startable(log, None, 1)[0]]
+    return policies if isinstance(policies, list | tuple) else [policies]
+
+
+def _search(given: Any) -> _Search:
+    if isinstance(given, list | tuple):
+        candidates = as_policies(given)
+        if not all(isinstance(each, Learner) for each in candidates):
+            raise InputError("Only policies that learn can be searched among. List others singly.")
+        return _Search(None, candidates)
+    name, _, text = given.partition(":") if isinstance(given, str) else ("", "", "")
+    if "|" not in text or family_of(name) == "frozen":
+        untuned = as_policy(given)
+        return _Search(untuned, [untuned, *(_about_the_default(untuned) if name else [])])
+
+    offers = [
+        [f"{key.strip()}={value.strip()}" for value in values.split("|")]
+        for key, _, values in (item.partition("=") for item in text.split(","))
+    ]
+    if (count := prod(map(len, offers))) > MOST_CANDIDATES:
+        raise InputError(
+            f"'{given}' makes {count:,} candidates, and the limit is {MOST_CANDIDATES}. Offer "
+            "fewer values."
+        )
+    specs = dict.fromkeys(f"{name}:{','.join(items)}" for items in product(*offers))
+    fixed = ",".join(items[0] for items in offers if len(items) == 1)
+    return _Search(as_policy(f"{name}:{fixed}" if fixed else name), as_policies(specs))
+
+
+def _about_the_default(policy: Policy) -> list[Policy]:
+    if not isinstance(policy, Learner):
+        return []
+    name, _, text = policy.name.partition(":")
+    fixed = [item.strip() for item in text.split(",") if item.strip()]
+    taken = {item.partition("=")[0].strip().lower() for item in fixed}
+    key = next((key for key in _MAIN_KEYS if policy.settings.get(key) and key not in taken), None)
+    candidates = []
+    for multiple in _MULTIPLES if key else ():
+        with suppress(InputError):  # out of the setting's range
+            setting = f"{key}={policy.settings[str(key)] * multiple:.3g}"
+            candidates.append(as_policy(f"{name}:{','.join([*fixed, setting])}"))
+    return candidates
+
+
+def _search_table(estimates: Sequence[Estimate], chosen: Sequence[str]) -> pl.DataFrame:
+    rows = [(each.policy, *(each.interval or ()), each.policy in chosen) for each in estimates]
+    return pl.DataFrame(rows, ["policy", "simulated", "low", "high", "chosen"], orient="row")
