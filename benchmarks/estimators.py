@@ -46,7 +46,8 @@ def ours(inputs: Any) -> Work:
     import polars as pl
 
     from replay import read_log
-    from replay.estimators.frozen import estimate_frozen
+    from replay.estimators.method import MethodSettings, Scoring
+    from replay.estimators.scoring import score
     from replay.policies.specs import as_policy
 
     frame = pl.DataFrame({name: inputs[name] for name in ("segment", "arm", "click", "p")})
@@ -65,7 +66,9 @@ def ours(inputs: Any) -> Work:
     def work() -> list[float]:
         log = read_log(frame, action="arm", outcome="click", propensity="p")
         policies, methods = [as_policy(Policy().predict_proba)], ["ips", "snips", "dr"]
-        estimates = estimate_frozen(log, policies, methods, seed=0, reward_model=RewardModel())
+        estimates = score(
+            Scoring(log, MethodSettings(reward_model=RewardModel())), policies, methods
+        )
         return [estimate.interval.value for estimate in estimates if estimate.interval]
 
     return work

@@ -1,10 +1,16 @@
 """Settings checked by pydantic, with its complaints put in our words."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from replay.errors import InputError, unknown
+
+Keys = ParamSpec("Keys")
+Value = TypeVar("Value")
 
 
 class Checked(BaseModel):
@@ -30,3 +36,15 @@ class Checked(BaseModel):
             raise InputError(f"{where}{fault['ctx']['error']}")
         problem = "is missing" if fault["type"] == "missing" else f"is wrong. {fault['msg']}"
         raise InputError(f"{where}The setting '{'.'.join([*tables, key])}' {problem}.")
+
+
+def refusing_unknown(function: Callable[Keys, Value]) -> Callable[Keys, Value]:
+    """A misspelt keyword gets an InputError with a hint, in place of a TypeError."""
+
+    @wraps(function)
+    def checked(*arguments: Keys.args, **keys: Keys.kwargs) -> Value:
+        for key in keys.keys() - (known := signature(function).parameters):
+            raise InputError(unknown("setting", key, known))
+        return function(*arguments, **keys)
+
+    return checked

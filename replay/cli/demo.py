@@ -13,14 +13,13 @@ def demo(
     workers: options.Workers = None,
 ) -> None:
     """Generate an ad log with four outcomes, and report on it."""
+    from replay.cli.publishing import publish
     from replay.experiments.demo import with_truth, write_demo
     from replay.results.storage import check_writable
     from replay.runtime.tasks import Runner
-    from replay.study.running import command_line, publish, run_study
+    from replay.study.evaluation import run
 
     check_writable(out)
-    study = options.study_from(str(write_demo(out)))
-    log = study.read_log()
-    result = with_truth(run_study(study, log, out, workers), log, Runner(workers, progress=True))
-    result.record.command = command_line(["demo"], {"out": out})
-    publish(result, out)
+    study = options.study_from(str(write_demo(out)), {})
+    log, runner = study.read_log(), Runner(workers, progress=True)
+    publish(with_truth(run(log, None, study, runner, out), log, runner), out, ["demo"], {})

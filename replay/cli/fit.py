@@ -1,7 +1,7 @@
 """replay fit"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,23 +10,17 @@ from replay.cli import options
 _SHOWN = 20
 
 
+@options.with_log_flags()
 def fit(
     source: options.Source,
-    log: options.LogPath = None,
-    action: options.Action = None,
-    outcome: options.Outcome = None,
-    propensity: options.Propensity = None,
-    context: options.Context = None,
-    revenue: options.Revenue = None,
-    reward: options.Reward = None,
     shrink: Annotated[bool, Option(help="Shrink arms toward a common model.")] = True,
     seed: options.Seed = None,
     out: Annotated[Path, Option(metavar="FILE", help="For the model.")] = Path("model.npz"),
+    **flags: Any,
 ) -> None:
     """Fit a multinomial logit to a log, check it, and save it."""
     if not source.lower().endswith(".toml"):
-        propensity = propensity or "none"  # the fit makes no use of it
-    flags = options.LogFlags(log, action, outcome, propensity, context, revenue, reward)
+        flags["propensity"] = flags["propensity"] or "none"  # the fit makes no use of it
     study = options.study_from(source, flags, seed=seed)
 
     import polars as pl

@@ -1,7 +1,7 @@
 """replay inspect"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,14 +9,11 @@ from replay.cli import options
 from replay.errors import InputError
 
 
+@options.with_log_flags("log", "revenue")
 def inspect(
     log: Annotated[str, typer.Argument(help="A file, glob or folder.")],
     out: Annotated[Path | None, typer.Option(help="Write the study file here.")] = None,
-    action: options.Action = None,
-    outcome: options.Outcome = None,
-    reward: options.Reward = None,
-    propensity: options.Propensity = None,
-    context: options.Context = None,
+    **flags: Any,
 ) -> None:
     """Show a log's columns, outcomes and overlap, and draft a study file for it."""
     from replay.report.terminal import say
@@ -26,8 +23,7 @@ def inspect(
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Remove it, or choose another --out.")
-    flags = options.LogFlags(log, action, outcome, propensity, context, reward=reward)
-    found = inspect_log(log, flags.roles)
+    found = inspect_log(log, options.roles_in(flags))
     study = draft_study(found, out.parent if out else Path())
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,35 +1,19 @@
 """The arguments that name a study: a study file, or a log and the roles of its columns."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from replay.errors import InputError
+from replay.log.roles import ROLES
 
 if TYPE_CHECKING:
     from replay.study.file import Study
 
 Source = Annotated[str, Argument(metavar="STUDY.toml|LOG", help="A study file, or a log.")]
-LogPath = Annotated[str | None, Option("--log", metavar="PATH", help="Replaces the study's log.")]
-Action = Annotated[str | None, Option(metavar="COL", help="The arm that was shown.")]
-Outcome = Annotated[
-    list[str] | None,
-    Option(
-        metavar="COL", help="A column of labels, or 0/1 columns A,B of which the first set wins."
-    ),
-]
-Propensity = Annotated[
-    str | None,
-    Option(metavar="COL|uniform|by-arm|estimate|none", help="How likely the shown arm was."),
-]
-Context = Annotated[
-    list[str] | None, Option(metavar="A,B", help="What was known before the choice.")
-]
-Revenue = Annotated[
-    list[str] | None, Option(metavar="click=1,hide=-2", help="What each outcome earns.")
-]
-Reward = Annotated[str | None, Option(metavar="COL", help="What each row earned.")]
 Policies = Annotated[
     list[str] | None, Option("--policy", metavar="SPEC", help="Repeat for each policy.")
 ]
@@ -38,50 +22,59 @@ Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the s
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="Threads. [default: every core]")]
 
 
-class LogFlags(NamedTuple):
-    """The flags that describe a log, as typed."""
-
-    log: str | None = None
-    action: str | None = None
-    outcome: list[str] | None = None
-    propensity: str | None = None
-    context: list[str] | None = None
-    revenue: list[str] | None = None
-    reward: str | None = None
-
-    @property
-    def roles(self) -> dict[str, Any]:
-        """Those given, as keys of a study file's [log] table."""
-        outcomes = _split(self.outcome)
-        return _given(
-            action=self.action,
-            outcome=outcomes[0] if outcomes and len(outcomes) == 1 else outcomes,
-            propensity=self.propensity,
-            reward=self.reward,
-            context=_split(self.context),
-        )
+_LOG_FLAGS = {
+    "log": (str, Option("--log", metavar="PATH", help="Replaces the study's log.")),
+    **{
+        role.name: (list[str], Option(metavar="A,B", help=role.meaning))
+        if role.several
+        else (str, Option(metavar="COL", help=role.meaning))
+        for role in ROLES
+    },
+    "revenue": (list[str], Option(metavar="click=1,hide=-2", help="What each outcome earns.")),
+}
 
 
-_NO_FLAGS = LogFlags()
+def with_log_flags(*without: str) -> Callable[[Any], Any]:
+    """Gives a command the flags that describe a log, in place of its `**flags`."""
+
+    def decorate(command: Any) -> Any:
+        first, *own, _ = signature(command).parameters.values()
+        flags = [
+            Parameter(name, first.kind, default=None, annotation=Annotated[kind | None, option])
+            for name, (kind, option) in _LOG_FLAGS.items()
+            if name not in without
+        ]
+        command.__signature__ = Signature([first, *flags, *own])
+        return command
+
+    return decorate
 
 
-def study_from(source: str, flags: LogFlags = _NO_FLAGS, **settings: Any) -> "Study":
+def roles_in(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those given, as keys of a study file's [log] table."""
+    roles = {r.name: _split(flags.get(r.name)) if r.several else flags.get(r.name) for r in ROLES}
+    if (outcomes := roles["outcome"]) and len(outcomes) == 1:
+        roles["outcome"] = outcomes[0]
+    return _given(**roles)
+
+
+def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":
     """Flags that were given take the place of the study file's settings."""
     from replay.study.file import Study, read_study_file
 
-    from_file = source.lower().endswith(".toml")
-    if flags.log and not from_file:
+    from_file, log = source.lower().endswith(".toml"), flags.get("log")
+    if log and not from_file:
         raise InputError(f"--log replaces the log of a study file, and '{source}' is not one.")
     table = read_study_file(Path(source)) if from_file else {}
     keys = table.setdefault("log", {})
-    keys |= flags.roles
-    table |= _given(revenue=_revenues(flags.revenue), **settings)
+    keys |= roles_in(flags)
+    table |= _given(revenue=_revenues(flags.get("revenue")), **settings)
     if not from_file:
         return Study.checked(table | {"log": keys | {"path": source}})
     folder = Path(source).parent
     table["policy_folder"] = Path() if settings.get("policies") else folder
     study = Study.checked(table, f"In '{source}': ").relative_to(folder)
-    return study.with_log(flags.log) if flags.log else study
+    return study.with_log(log) if log else study
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -1,22 +1,16 @@
 """replay tune"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from replay.cli import options
 
 
+@options.with_log_flags()
 def tune(
     source: options.Source,
-    log: options.LogPath = None,
-    action: options.Action = None,
-    outcome: options.Outcome = None,
-    propensity: options.Propensity = None,
-    context: options.Context = None,
-    revenue: options.Revenue = None,
-    reward: options.Reward = None,
     policy: Annotated[
         list[str] | None,
         Option(metavar="SPEC", help="Repeat for each. Offer values as 'linucb:exploration=0.1|1'."),
@@ -25,26 +19,25 @@ def tune(
     seed: options.Seed = None,
     out: Annotated[Path, Option(metavar="DIR", help="For the report.")] = Path("replay-tuned"),
     workers: options.Workers = None,
+    **flags: Any,
 ) -> None:
     """Search policies' settings on half of a log, and score the best on the other half."""
-    flags = options.LogFlags(log, action, outcome, propensity, context, revenue, reward)
     study = options.study_from(source, flags, policies=policy, horizon=horizon, seed=seed)
 
+    from replay.cli.publishing import publish
     from replay.report.tables import table_of
     from replay.report.terminal import say, show_table
     from replay.results.storage import check_writable
     from replay.study import tuning
-    from replay.study.running import command_line, publish
     from replay.study.settings import Settings
 
     check_writable(out)
     settings = study.model_dump(include=set(Settings.model_fields))
     result = tuning.tune(study.read_log(), study.located_policies(), workers=workers, **settings)
-    typed = flags._asdict() | {"policy": policy, "horizon": horizon, "seed": seed, "out": out}
-    result.record.command = command_line(["tune", source], typed)
     say("The search, in the simulator. Its best values are flattered by being chosen.", "bold")
     rows = result.tables["search"].select("policy", "simulated", "chosen").rows()
     show_table(
         table_of([{"Candidate": p, "Simulated": v, "Chosen": "yes" * c} for p, v, c in rows])
     )
-    publish(result, out)
+    typed = flags | {"policy": policy, "horizon": horizon, "seed": seed}
+    publish(result, out, ["tune", source], typed)

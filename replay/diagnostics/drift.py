@@ -1,5 +1,7 @@
 """Whether a log changes over time so much that shuffling it would mislead."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -12,6 +14,18 @@ _FALSE_ALARMS = 0.005  # for each of the two tests
 # Any large log drifts a little. It matters once it is this share of the mean size of a reward.
 _MATERIAL = 0.1
 _FEWEST_PAYING_ROWS = 5  # expected in a cell, for the chi-square law to hold
+
+
+def time_order(log: Log, order: str) -> tuple[bool, list[Check]]:
+    """Without a time column the order of the rows says nothing, unless the user says it does."""
+    if not log.timed or log.propensity_kind == "none":
+        return order == "time", []
+    drift = drift_check(log)
+    in_time_order = order == "time" or (order, drift.status) == ("auto", "warn")
+    if drift.status == "warn":
+        then = "replayed in time order" if in_time_order else "shuffled anyway, which hides that"
+        drift = replace(drift, message=f"{drift.message} Learners are {then}.")
+    return in_time_order, [drift]
 
 
 def drift_check(log: Log) -> Check:

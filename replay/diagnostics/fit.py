@@ -15,6 +15,7 @@ from replay.log.context import MOST_LEVELS
 from replay.log.encoding import ColumnCode
 from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.log.splitting import fold_of
 from replay.model.constants import kappa_at, tight_curvature
 from replay.model.fitted import FittedLogit
 from replay.runtime.tasks import generator
@@ -47,7 +48,7 @@ def diagnose(log: Log, truth: FittedLogit, seed: int = 0) -> Diagnosis:
         "rows": truth.rows,
     }
     tables, checks = {"coefficients": truth.coefficients}, _limits(log, truth)
-    if len(sample) >= FOLDS:
+    if np.ptp(fold_of(sample.unit, FOLDS)):
         held = held_out(truth, sample)
         losses, loss_check = _log_loss(held)
         rates = calibration(problem, held)

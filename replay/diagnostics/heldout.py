@@ -9,6 +9,7 @@ from scipy.special import betainc, betaincinv
 from replay.arrays import Floats, Integers
 from replay.log.batch import Batch
 from replay.log.problem import Problem
+from replay.log.splitting import fold_of
 from replay.model.fitted import FittedLogit
 from replay.model.fitting import Solution, fit_rows
 from replay.model.logit import outcome_probabilities
@@ -32,13 +33,12 @@ class HeldOut(NamedTuple):
 
 
 def held_out(truth: FittedLogit, batch: Batch) -> HeldOut:
-    """Refit without each fold in turn. `batch` is in random order."""
+    """Refit without each fold in turn."""
     outcomes = len(truth.problem.outcomes)
-    fold = np.empty(len(batch), np.intp)
-    fold[np.argsort(batch.outcome, kind="stable")] = np.arange(len(batch)) % FOLDS
+    fold = fold_of(batch.unit, FOLDS)
     predicted, base = np.empty((2, len(batch), outcomes))
     near = Solution(truth.posterior.mode, truth.quadratic, truth.shrinkage, 0)
-    for number in range(FOLDS):
+    for number in np.unique(fold):
         inside = fold == number
         train, test = batch.take(~inside), batch.take(inside)
         weights = truth.design.arm_weights(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,16 @@ import numpy as np
 from replay.diagnostics.forced import require_support
 from replay.diagnostics.weights import unlogged_gap, weight_checks, weight_gap
 from replay.errors import Unanswerable
-from replay.estimators import formulas as estimators
-from replay.estimators.formulas import INTERVAL_OF, Reported
 from replay.estimators.gathering import Progress, gather
+from replay.estimators.importance import snips
+from replay.estimators.method import REWARD_MODEL, Method, Reading, Scoring
 from replay.inference.anytime import AnytimeBounds
 from replay.inference.estimate import LOGGING_POLICY, Estimate
+from replay.inference.intervals import Reported
 from replay.inference.sums import WeightedSums
 from replay.log.log import Log
-from replay.model.reward import cross_fitted
 from replay.policies.contract import Frozen
-from replay.policies.preparing import ready_and_refused
 
-METHODS = ("ips", "snips", "dm", "dr", "sndr", "switch-dr", "dros", "replay", "dr-ns")
-_MODEL_FREE = ("ips", "snips", "replay")
-
-_NO_PROPENSITIES = (
-    "The log has no propensities, so only a model ('dm' or 'simulation') can score this policy."
-)
 _PROPENSITY_NOTES = {
     "by-arm": "It takes each arm's share of the rows as its propensity.",
     "estimate": "The propensities are estimated: it is biased if the logging policy used anything "
@@ -36,38 +28,18 @@ _PROPENSITY_NOTES = {
 
 
 def estimate_frozen(
-    log: Log,
-    policies: Sequence[Frozen],
-    methods: Sequence[str],
-    *,
-    seed: int,
-    reward_model: Any = None,
-    anytime: bool = False,
+    scoring: Scoring, policies: Sequence[Frozen], methods: Sequence[Method]
 ) -> list[Estimate]:
-    """One estimate for each policy and method, in that order."""
-    refusals = {m: _NO_PROPENSITIES for m in methods if log.propensity_kind == "none" and m != "dm"}
-    modelled = [m for m in methods if m not in _MODEL_FREE and m not in refusals]
-    ready, unready = ready_and_refused(policies, partial(_prepared, log, seed))
-    model = None
-    try:
-        model = cross_fitted(log, reward_model) if modelled and ready else None
-    except Unanswerable as reason:
-        refusals |= dict.fromkeys(modelled, str(reason))
-    possible = [method for method in methods if method not in refusals]
-    found: dict[tuple[str, str], Estimate] = {}
-    if possible and ready:
-        progresses = gather(log, list(ready.values()), possible, model)
-        for name, progress in zip(ready, progresses, strict=True):
-            try:
-                found |= {(name, e.method): e for e in _estimates(log, progress, possible, anytime)}
-            except Unanswerable as reason:
-                unready[name] = str(reason)
-    return [
-        found.get((policy.name, method))
-        or no_estimate(policy.name, method, unready.get(policy.name) or refusals[method])
-        for policy in policies
-        for method in methods
-    ]
+    """An estimate for each policy, which must be prepared, and each method."""
+    log, estimates = scoring.log, []
+    model = scoring.reward_model if any(REWARD_MODEL in each.needs for each in methods) else None
+    for progress in gather(log, policies, methods, model):
+        try:
+            require_support(log, progress.policy)
+            estimates += _estimates(log, progress, methods, scoring.settings.anytime)
+        except Unanswerable as reason:
+            estimates += [method.refusal(progress.policy.name, reason) for method in methods]
+    return estimates
 
 
 def logging_estimate(log: Log, anytime: bool = False) -> Estimate:
@@ -75,23 +47,12 @@ def logging_estimate(log: Log, anytime: bool = False) -> Estimate:
     sums = WeightedSums(log.problem, {})
     for batch in log.batches():
         sums.add(batch, np.ones(len(batch)), None, None)
-    estimate = _estimate(log, sums, "snips", 0.0, sums.largest if anytime else None)
-    return replace(estimate, policy=LOGGING_POLICY, method="log", note="")
-
-
-def _prepared(log: Log, seed: int, policy: Frozen) -> Frozen:
-    prepared = policy.prepared(log, seed)
-    require_support(log, prepared)
-    return prepared
-
-
-def no_estimate(policy: str, method: str, reason: str) -> Estimate:
-    basis: Any = "model" if method == "dm" else "log"
-    return Estimate(policy=policy, method=method, basis=basis, note=reason)
+    estimate = _estimate(log, sums, snips(sums), 0.0, sums.largest if anytime else None)
+    return replace(estimate, note="")
 
 
 def _estimates(
-    log: Log, progress: Progress, methods: Sequence[str], anytime: bool
+    log: Log, progress: Progress, methods: Sequence[Method], anytime: bool
 ) -> list[Estimate]:
     name, sums = progress.policy.name, progress.sums
     if progress.refusal:
@@ -109,32 +70,29 @@ def _estimates(
         gap = unlogged_gap(log, progress.shown)
         facts |= {"arm_shares": progress.shown / progress.shown.sum(), "outcome_shares": None}
     return [
-        no_estimate(name, method, progress.model_refusal)
-        if progress.model_refusal and method not in _MODEL_FREE
-        else replace(_estimate(log, sums, method, gap, heaviest if anytime else None), **facts)
+        method.refusal(name, progress.model_refusal)
+        if progress.model_refusal and REWARD_MODEL in method.needs
+        else replace(
+            _estimate(log, sums, reading := method.read(sums), gap, heaviest if anytime else None),
+            method=method.name,
+            basis="log" if reading.biased is None else method.basis,
+            **facts,
+        )
         for method in methods
+        if method.read
     ]
 
 
 def _estimate(
-    log: Log, sums: WeightedSums, method: str, uncovered: float, heaviest: float | None
+    log: Log, sums: WeightedSums, reading: Reading, uncovered: float, heaviest: float | None
 ) -> Estimate:
     """With `heaviest`, a bound on any row's weight, the interval is the anytime-valid one."""
     rewards = lowest, highest = log.problem.reward_range
-    unbiased = INTERVAL_OF[method](sums, rewards)
-    value, notes = unbiased.value, []
-    basis: Any = "log"
-    if method == "dm":
-        value, basis = estimators.direct(sums), "model"
-        notes.append("This rests on the reward model alone.")
-    elif method in sums.shrinkages:
-        shrunk, threshold = sums.shrinkages[method].best(sums.rows.sum(), sums.products[0, 0])
-        if np.isfinite(threshold):
-            value, basis = shrunk, "approximate"
-            notes.append(f"Weights are tamed at {threshold:,.0f}, which adds some bias.")
+    unbiased, notes = reading.unbiased, [reading.note] * bool(reading.note)
+    value = unbiased.value if reading.biased is None else reading.biased
     slack = 1e-9 * max(abs(lowest), abs(highest))
     if not lowest - slack <= value <= highest + slack:
-        cause = "the model's prediction" if method == "dm" else "noise in the importance weights"
+        cause = "noise in the importance weights" if reading.biased is None else "the model"
         notes.append(
             f"It lies outside the range of revenues, {lowest:g} to {highest:g}, through {cause}. "
             "Clipping it would bias it."
@@ -149,9 +107,8 @@ def _estimate(
     unknown_part = uncovered * max(highest - value, value - lowest) / 2
     total = sums.weight.sum()
     return Estimate(
-        policy="",
-        method=method,
-        basis=basis,
+        policy=LOGGING_POLICY,
+        method="log",
         value=value,
         note=" ".join(notes),
         bounds=Reported(bounds, value, uncovered, rewards),

@@ -9,7 +9,8 @@ import numpy as np
 from replay.arrays import Floats, Integers
 from replay.diagnostics.health import arm_totals
 from replay.errors import InputError, Unanswerable
-from replay.inference.shrunk_sums import RULES, ShrunkSums
+from replay.estimators.method import Method
+from replay.inference.shrunk_sums import ShrunkSums
 from replay.inference.sums import WeightedSums
 from replay.log.batch import Batch, pieces
 from replay.log.log import Log
@@ -32,7 +33,7 @@ class Progress:
 
 
 def gather(
-    log: Log, policies: Sequence[Frozen], methods: Sequence[str], model: RewardModel | None
+    log: Log, policies: Sequence[Frozen], methods: Sequence[Method], model: RewardModel | None
 ) -> list[Progress]:
     problem, arms = log.problem, len(log.problem.arms)
     # Without propensities, each arm's share of its offers stands in, for the interval alone.
@@ -41,7 +42,7 @@ def gather(
         Progress(
             policy,
             WeightedSums(
-                problem, {name: ShrunkSums(RULES[name]) for name in methods if name in RULES}
+                problem, {each.name: ShrunkSums(each.taming) for each in methods if each.taming}
             ),
             None if shares is None else np.zeros(arms),
         )

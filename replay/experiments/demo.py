@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,12 @@ ROWS = 120_000
 ADS = ("spring sale", "free delivery", "new arrivals", "flash deal", "loyalty club", "gift cards")
 DEVICES = ("phone", "tablet", "desktop")
 REVENUE = {"none": 0.0, "click": 1.0, "later": 0.3, "hide": -2.0}
-ROLES = {"action": "ad_id", "outcome": "reaction", "propensity": "p", "context": ["device", "age"]}
+ROLES: dict[str, Any] = {
+    "action": "ad_id",
+    "outcome": "reaction",
+    "propensity": "p",
+    "context": ["device", "age"],
+}
 STUDY = """\
 # A generated log. To use your own, change the path and the column names.
 title = "Demo: a generated ad log"
@@ -100,7 +106,10 @@ def demo_environment(log: Log | None = None) -> Environment:
     """The truth, in the terms in which a demo log was encoded."""
     if log is None:
         log = read_log(demo_table(), revenue=REVENUE, **ROLES)
-    problem, pool = log.problem, log.sample(ROWS, generator(0, "demo world"), ["device", "age"])
+    problem, pool = (
+        log.problem,
+        log.sample(ROWS, generator(0, "demo environment"), ["device", "age"]),
+    )
     assert pool.table is not None
     few = slice(500)  # the encoding is linear, so a few rows fix the weights exactly
     logits = _true_logits(pool.table[few])[:, [ADS.index(arm) for arm in problem.arms]]

@@ -10,6 +10,8 @@ from replay.arrays import Floats
 from replay.checks import Check
 
 LOGGING_POLICY = "logging policy"
+# What a number rests on: the log alone, the log with a known bias, or a model alone.
+Basis = Literal["log", "approximate", "model"]
 
 
 class Interval(NamedTuple):
@@ -22,14 +24,13 @@ class Interval(NamedTuple):
 class Estimate:
     policy: str
     method: str
-    # What the number rests on: the log alone, the log with a known bias, or a model alone.
-    basis: Literal["log", "approximate", "model"] = "log"
+    basis: Basis = "log"
     horizon: int | None = None
     value: float | None = None  # mean revenue per row; None when the log cannot say
     note: str = ""  # why it cannot, or how to read the number
     bounds: Callable[[float], tuple[float, float]] | None = None  # from a two-sided error rate
     variance: float = 0.0
-    # Each group of rows' share of the error (see `intervals.by_group`). It pairs estimates.
+    # Each group of rows' share of the error (see `splitting.by_group`). It pairs estimates.
     influence: Floats | None = None
 
     last_fifth: Interval | None = None  # a learner's final fifth

@@ -1,5 +1,6 @@
 """Intervals for weighted means that hold with rare clicks and heavy weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import copysign, log, sqrt
 
@@ -7,17 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
-from replay.arrays import Floats, Integers
-
-# Errors are summed in this many groups of rows, which keeps memory constant and adds 2% of noise
-# to a variance. It is prime so that no rotation of arms lines up with it.
-GROUPS = 4093
-
-
-def by_group(row: Integers, values: Floats) -> Floats:
-    return np.bincount(row % GROUPS, weights=values, minlength=GROUPS).astype(
-        np.float64, copy=False
-    )
+from replay.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,3 +91,19 @@ def _score_of_negative(scales: Floats, shapes: Floats, mean: float, variance: fl
     cumulant = mean * t + variance * t * t / 2 - shapes @ np.log1p(-t * scales)
     root = copysign(sqrt(max(-2 * cumulant, 0.0)), t)
     return root if abs(root) < 1e-3 else root + log(t * sqrt(curvature) / root) / root
+
+
+@dataclass(frozen=True, eq=False)
+class Reported:
+    """Bounds that allow for choices the log does not cover, stay in range and hold the value."""
+
+    bounds: Callable[[float], tuple[float, float]]
+    value: float
+    uncovered: float  # the share of the policy's choices that could earn anything
+    rewards: tuple[float, float]
+
+    def __call__(self, alpha: float) -> tuple[float, float]:
+        lowest, highest = self.rewards
+        low, high = (min(max(bound, lowest), highest) for bound in self.bounds(alpha))
+        low, high = low + self.uncovered * (lowest - low), high + self.uncovered * (highest - high)
+        return min(low, self.value), max(high, self.value)

@@ -9,19 +9,6 @@ from replay.arrays import Floats
 THRESHOLDS = 2.0 ** np.arange(17)
 
 
-def switched(w: Floats, threshold: float) -> Floats:
-    """Wang, Agarwal and Dudik (2017): above the threshold, trust the model alone."""
-    return w * (w <= threshold)
-
-
-def shrunk(w: Floats, threshold: float) -> Floats:
-    """Su et al. (2020), with lambda the square of the threshold."""
-    return w / (1 + (w / threshold) ** 2)
-
-
-RULES = {"switch-dr": switched, "dros": shrunk}
-
-
 class ShrunkSums:
     """The sums of DR scores s = d + rule(w) (r - q), for each threshold and lastly for none."""
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from replay.arrays import Floats
-from replay.inference.intervals import GROUPS, by_group
 from replay.inference.shrunk_sums import ShrunkSums
 from replay.log.batch import Batch
 from replay.log.problem import Problem
+from replay.log.splitting import GROUPS, by_group
 
 
 class WeightedSums:
@@ -14,7 +14,8 @@ class WeightedSums:
     model's revenue for its logged arm, and d for the model's revenue for the policy's choice.
     """
 
-    def __init__(self, problem: Problem, shrinkages: dict[str, ShrunkSums]) -> None:
+    def __init__(self, problem: Problem, tamed: dict[str, ShrunkSums]) -> None:
+        self.reward_range = problem.reward_range
         # By group of rows: u, uw, uwr, ud and uw(r - q).
         self.rows, self.weight, self.earned, self.modelled, self.residual = np.zeros((5, GROUPS))
         self.products = np.zeros((3, 3))  # of u, uw and uwr with each other
@@ -25,26 +26,26 @@ class WeightedSums:
         self.positive_powers = np.zeros(2)  # uw and its square, over rows with r > 0
         self.by_outcome = np.zeros(len(problem.outcomes))  # uw
         self.by_arm = np.zeros(len(problem.arms))  # uw
-        self.shrinkages = shrinkages
+        self.tamed = tamed
 
     def add(self, batch: Batch, w: Floats, q: Floats | None, d: Floats | None) -> None:
         u, kept = batch.weight, np.flatnonzero(w)
         self.count += len(batch)
-        self.rows += by_group(batch.row, u)
+        self.rows += by_group(batch.unit, u)
         self.products[0, 0] += u @ u
         self.largest_row_weight = max(self.largest_row_weight, float(u.max()))
         if d is not None:
-            self.modelled += by_group(batch.row, u * d)
-            for shrinkage in self.shrinkages.values():
-                shrinkage.add_rows(u, d)
+            self.modelled += by_group(batch.unit, u * d)
+            for each in self.tamed.values():
+                each.add_rows(u, d)
         if not len(kept):
             return
 
-        row, u, w, r = batch.row[kept], u[kept], w[kept], batch.reward[kept]
+        unit, u, w, r = batch.unit[kept], u[kept], w[kept], batch.reward[kept]
         uw = u * w
         terms = np.stack([u, uw, uw * r])
-        self.weight += by_group(row, uw)
-        self.earned += by_group(row, terms[2])
+        self.weight += by_group(unit, uw)
+        self.earned += by_group(unit, terms[2])
         self.products[1:] += terms[1:] @ terms.T
         self.products[0, 1:] = self.products[1:, 0]
         self.cubes += float((uw * uw) @ uw)
@@ -57,9 +58,9 @@ class WeightedSums:
         self.by_arm += np.bincount(batch.arm[kept], uw, len(self.by_arm))
         if q is not None and d is not None:
             miss = r - q[kept]
-            self.residual += by_group(row, uw * miss)
-            for shrinkage in self.shrinkages.values():
-                shrinkage.add_matches(u, w, miss, d[kept])
+            self.residual += by_group(unit, uw * miss)
+            for each in self.tamed.values():
+                each.add_matches(u, w, miss, d[kept])
 
     @property
     def mean_weight(self) -> float:
@@ -78,3 +79,12 @@ class WeightedSums:
     def heavy(self) -> float:
         """The uw of the rows that make the variance: how heavy an unseen click is likely to be."""
         return float(self.cubes / self.products[1, 1])
+
+    @property
+    def heavy_score(self) -> float:
+        """A heavy row's uw, counted in rows of average u."""
+        return max(float(self.heavy * self.count / self.rows.sum()), 1.0)
+
+    @property
+    def heavy_share(self) -> float:
+        return float(self.heavy / self.weight.sum())

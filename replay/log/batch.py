@@ -33,6 +33,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.row)
 
+    @property
+    def unit(self) -> Integers:
+        """What is independent. Rows of one unit stay together in every split and interval."""
+        return self.row
+
     @cached_property
     def slot(self) -> Integers:
         """The slot of the logged arm."""

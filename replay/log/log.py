@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from replay.checks import Check
+from replay.errors import InputError
 from replay.log.batch import Batch
 from replay.log.encoding import Encoding
 from replay.log.problem import Problem
@@ -66,3 +67,13 @@ class Log:
     @cached_property
     def _rows(self) -> RowStore:
         return HeldRows(self.stored) if isinstance(self.stored, Batch) else self.stored
+
+
+def require_log(given: Any) -> Log:
+    if not isinstance(given, Log):
+        kind = type(given).__name__
+        raise InputError(
+            f"The first argument must be what replay.read_log returns, not a {kind}. Any "
+            "policies come second."
+        )
+    return given

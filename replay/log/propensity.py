@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.arrays import Floats, Integers
+from replay.arrays import Floats
 from replay.categorical import softmax
 from replay.errors import InputError
 from replay.log import limits
 from replay.log.batch import Batch
+from replay.log.splitting import fold_of
 
 FOLDS = 3
 _PENALTIES = (3e4, 1e3, 100.0, 10.0, 1.0)
@@ -46,7 +47,7 @@ class FittedLogging(LoggingPolicy):
 
     def probabilities(self, batch: Batch) -> Floats:
         table = np.empty(batch.offered(self.coefficients.shape[2]).shape)
-        folds = _fold(batch.row)
+        folds = fold_of(batch.unit, FOLDS)
         for fold, coefficients in enumerate(self.coefficients):
             rows = batch.take(folds == fold)
             chances = _Choices(rows, self.coefficients.shape[2]).chances(coefficients).T
@@ -67,7 +68,7 @@ def fit_logging(sample: Batch, arms: int) -> FittedLogging:
             f"log has {arms:,}. Group the arms with a query."
         )
     sample = sample.take(np.random.default_rng(0).permutation(len(sample))[: _MOST_CELLS // arms])
-    folds = _fold(sample.row)
+    folds = fold_of(sample.unit, FOLDS)
     training = [_Choices(sample.take(folds != fold), arms) for fold in range(FOLDS)]
     held_out = _Choices(sample.take(folds == 0), arms)
     best = np.zeros((1 + sample.context.shape[1], arms))
@@ -79,10 +80,6 @@ def fit_logging(sample: Batch, arms: int) -> FittedLogging:
             break
         best, least, chosen = fitted, loss, penalty
     return FittedLogging(np.array([best, *(rows.fit(chosen, best) for rows in training[1:])]))
-
-
-def _fold(row: Integers) -> Integers:
-    return (row * 2_654_435_761 >> 13 & 0xFFFF) % FOLDS
 
 
 class _Choices:

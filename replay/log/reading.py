@@ -1,6 +1,6 @@
 """Reads a log from a source, in two passes: a survey, then the encoding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,15 +31,48 @@ from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import Table, find_column
 from replay.log.survey import Survey, survey_log
+from replay.validation import refusing_unknown
 
 
-def read_log(source: Any = None, *, revenue: Mapping[Any, float] | None = None, **keys: Any) -> Log:
-    """Read, validate and encode a log.
+@refusing_unknown
+def read_log(
+    source: Any = None,
+    *,
+    action: str | None = None,
+    outcome: str | Sequence[str] | None = None,
+    reward: str | None = None,
+    revenue: Mapping[Any, float] | None = None,
+    propensity: str | None = None,
+    context: str | Sequence[str] | None = None,
+    levels: int | None = None,
+    candidates: str | None = None,
+    position: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    arm_features: Any = None,
+    path: str | Path | None = None,
+    query: str | None = None,
+) -> Log:
+    """Read, validate and encode a log. The keywords are the keys of a study file's [log] table.
 
-    `source` is a path (a file, a glob or a folder), a polars, pandas or Arrow table, or an obp
-    feedback dictionary. `keys` are those of a study file's [log] table, and `arm_features` may be
-    a table too.
+    Args:
+        source: A file, glob or folder; a polars, pandas or Arrow table; or obp's feedback.
+        action: The column of the arm that was shown.
+        outcome: A column of labels, or 0/1 columns of which the first one set wins.
+        reward: The column of what each row earned, in place of `revenue`.
+        revenue: What each outcome earns.
+        propensity: The logged arm's probability: a column, uniform, by-arm, estimate or none.
+        context: Columns that were known before the choice.
+        levels: How many levels of a category are kept apart.
+        candidates: The column that lists each row's eligible arms.
+        position: The column of the place in a display.
+        time: The column by which rows are put in order.
+        weight: The column of sampling weights.
+        arm_features: A table or file with a row per arm.
+        path: A file, glob or folder, in place of `source`.
+        query: DuckDB SQL, which reads the source, if there is one, as the table `log`.
     """
+    keys = {k: v for k, v in locals().items() if k in LogSettings.model_fields and v is not None}
     if isinstance(source, str | Path):
         keys["path"], source = source, None
     elif is_feedback(source):

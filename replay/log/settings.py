@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from replay.errors import InputError
+from replay.log.roles import ROLES, Role
 from replay.validation import Checked
 
 PROPENSITY_WORDS = ("uniform", "by-arm", "estimate", "none")
@@ -114,17 +115,20 @@ class LogSettings(Checked):
     def outcome_columns(self) -> list[str]:
         return [self.outcome] if isinstance(self.outcome, str) else self.outcome or []
 
+    def columns_of(self, role: Role) -> list[str]:
+        named = self.propensity_column if role.name == "propensity" else getattr(self, role.name)
+        return [named] if named and isinstance(named, str) else named or []
+
     @property
     def id_columns(self) -> list[str]:
         """Those whose text must not be read as numbers."""
-        named = self.action, self.candidates, self.position, *self.outcome_columns
-        return [name for name in named if name]
+        roles = (role for role in ROLES if role.holds in ("ids", "lists"))
+        return [name for role in roles for name in self.columns_of(role)]
 
     @property
     def columns(self) -> list[str]:
         """Every column with a role."""
-        others = self.reward, self.propensity_column, self.time, self.weight, *self.context
-        return list(dict.fromkeys(self.id_columns + [name for name in others if name]))
+        return list(dict.fromkeys(name for role in ROLES for name in self.columns_of(role)))
 
 
 def without_credentials(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Random splits of a log that depend on each row's number alone, however it is batched."""
+"""Every split of a log. Each depends on a row's independent unit alone, however it is batched."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,27 @@ import numpy as np
 from replay.arrays import Flags, Floats, Integers
 from replay.log.batch import Batch
 
+# Errors are summed in this many groups of units, which keeps memory constant and adds 2% of noise
+# to a variance. It is prime so that no rotation of arms lines up with it.
+GROUPS = 4093
 
-def lottery(row: Integers, key: int) -> Floats:
-    """A number in [0, 1) for each row, from the SplitMix64 generator started at `key`."""
-    bits = row.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
+
+def group_of(unit: Integers) -> Integers:
+    return unit % GROUPS
+
+
+def by_group(unit: Integers, values: Floats) -> Floats:
+    return np.bincount(group_of(unit), values, GROUPS).astype(np.float64, copy=False)
+
+
+def fold_of(unit: Integers, folds: int) -> Integers:
+    """Fold f is `Arc(0, f / folds, 1 / folds)`."""
+    return (lottery(unit, 0) * folds).astype(np.intp)
+
+
+def lottery(unit: Integers, key: int) -> Floats:
+    """A number in [0, 1) for each unit, from the SplitMix64 generator started at `key`."""
+    bits = unit.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
     return (bits >> 11) / 2.0**53
@@ -18,11 +35,11 @@ def lottery(row: Integers, key: int) -> Floats:
 
 @dataclass(frozen=True)
 class Arc:
-    """The rows whose number lies within `share` after `start`, going round from 1 to 0."""
+    """The units whose number lies within `share` after `start`, going round from 1 to 0."""
 
     key: int
     start: float
     share: float
 
     def __call__(self, batch: Batch) -> Flags:
-        return (lottery(batch.row, self.key) - self.start) % 1 < self.share
+        return (lottery(batch.unit, self.key) - self.start) % 1 < self.share

@@ -1,22 +1,24 @@
 """Reward models that are never asked about a row they were fitted on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from replay.arrays import Floats
-from replay.errors import InputError, Unanswerable
+from replay.errors import InputError, Unanswerable, unknown
 from replay.log.batch import Batch
 from replay.log.log import Log
-from replay.log.splitting import Arc, lottery
+from replay.log.splitting import Arc, fold_of
 from replay.model.fitting import fit_logit
 from replay.model.user_reward import UserModel
 
 FOLDS = 3
 # More rows than this would hardly narrow a doubly robust interval.
 MOST_FITTED_ROWS = 500_000
-_KEY = 0
+_KINDS = ("expected_revenue",), ("fit", "predict")
 
 
 class RewardModel(Protocol):
@@ -24,33 +26,37 @@ class RewardModel(Protocol):
         """The revenue of each slot of each row; any finite number in an empty slot."""
 
 
-def cross_fitted(log: Log, user_model: Any = None) -> RewardModel:
-    """Our multinomial logit, or copies of a scikit-learn-style model, fitted once per fold.
+REWARD_MODELS: dict[str, Callable[[Log], RewardModel]] = {"mnl": fit_logit}
 
-    An object that already has `expected_revenue` is taken as fitted on other rows, and used as is.
-    """
-    if hasattr(user_model, "expected_revenue"):
-        return user_model
-    if user_model is not None and not all(hasattr(user_model, name) for name in ("fit", "predict")):
+
+def checked_reward_model(given: Any) -> Any:
+    """A built-in model's name, a scikit-learn-style model, or a RewardModel."""
+    if isinstance(given, str):
+        if (given := given.strip().lower()) not in REWARD_MODELS:
+            raise InputError(unknown("reward model", given, REWARD_MODELS))
+    elif not any(all(hasattr(given, name) for name in kind) for kind in _KINDS):
         raise InputError(
-            f"A {type(user_model).__name__} is not a reward model. Pass an object with the methods "
+            f"A {type(given).__name__} is not a reward model. Pass an object with the methods "
             "`fit` and `predict`, such as a scikit-learn regressor or classifier."
         )
-    share = min(1 - 1 / FOLDS, MOST_FITTED_ROWS / len(log))
-    models: list[RewardModel] = []
+    return given
+
+
+def cross_fitted(log: Log, given: Any = "mnl") -> RewardModel:
+    """Fitted once per fold. A RewardModel is taken as fitted on other rows, and used as it is."""
+    if hasattr(given, "expected_revenue"):
+        return given
+    fit = REWARD_MODELS[given] if isinstance(given, str) else partial(UserModel, model=given)
+    share, models = min(1 - 1 / FOLDS, MOST_FITTED_ROWS / len(log)), []
     for fold in range(FOLDS):
-        others = log.where(Arc(_KEY, (fold + 1) / FOLDS, share))
+        others = log.where(Arc(0, (fold + 1) / FOLDS, share))
         if len(others) < 2:
             raise Unanswerable("The log has too few rows to cross-fit a reward model.")
-        models.append(_fitted(others) if user_model is None else UserModel(others, user_model))
+        try:
+            models.append(fit(others))
+        except InputError as error:  # the methods that need no model can still answer
+            raise Unanswerable(f"No reward model could be fitted. {error}") from None
     return _CrossFitted(models, len(log.problem.arms))
-
-
-def _fitted(log: Log) -> RewardModel:
-    try:
-        return fit_logit(log)
-    except InputError as error:  # the methods that need no model can still answer
-        raise Unanswerable(f"No reward model could be fitted. {error}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +65,7 @@ class _CrossFitted:
     arms: int
 
     def expected_revenue(self, batch: Batch) -> Floats:
-        folds = (lottery(batch.row, _KEY) * FOLDS).astype(np.intp)
+        folds = fold_of(batch.unit, FOLDS)
         revenue = np.empty(batch.offered(self.arms).shape)
         for fold, model in enumerate(self.models):
             if len(rows := np.flatnonzero(folds == fold)):

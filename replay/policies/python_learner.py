@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from itertools import count, repeat
 from math import nan
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from replay.policies.learner import Learner, Run
 from replay.policies.loop import EVERY_SLOT, Backlog, Played, Rounds, play
 
 
-class PythonLearner(Learner):
-    """Each run gets a deep copy of an object with these methods:
+class OnlinePolicy(Protocol):
+    """A learner of your own. It may add `start(problem)` and `probability(context, arms, arm)`."""
 
-    - `choose(context, arms, rng)` returns one of `arms`, the eligible arms' ids;
-    - `update(context, arm, outcome, reward)`;
-    - optionally `start(problem)`, and `probability(context, arms, arm)`.
-    """
+    def choose(self, context: Floats, arms: tuple[str, ...], rng: np.random.Generator) -> str:
+        """One of `arms`, the eligible arms' ids."""
+
+    def update(self, context: Floats, arm: str, outcome: str, reward: float) -> None: ...
+
+
+class PythonLearner(Learner):
+    """Each run gets a deep copy of an OnlinePolicy."""
 
     sees_context = True
 

@@ -1,29 +1,31 @@
 """The report of one result."""
 
+from pkgutil import resolve_name
+
 from replay.formatting import counted, exact
 from replay.report.answer import answer_of
 from replay.report.document import Section, render
-from replay.report.sections import behaviour, health, learning, margins, model, scores, settings
 from replay.report.view import View
 from replay.results.result import Result
 
+# Functions of report/sections/, in the order of the page.
 _SECTIONS = (
-    scores.scores,
-    learning.learning_curves,
-    learning.regret_curves,
-    behaviour.outcomes,
-    behaviour.arms,
-    margins.differences,
-    margins.sensitivity,
-    scores.methods,
-    scores.search,
-    health.checks,
-    health.log,
-    model.fit,
-    model.fidelity,
-    learning.costs,
-    settings.policies,
-    settings.study,
+    "scores.scores",
+    "learning.learning_curves",
+    "learning.regret_curves",
+    "behaviour.outcomes",
+    "behaviour.arms",
+    "margins.differences",
+    "margins.sensitivity",
+    "scores.methods",
+    "scores.search",
+    "health.checks",
+    "health.log",
+    "model.fit",
+    "model.fidelity",
+    "learning.costs",
+    "settings.policies",
+    "settings.study",
 )
 _MOST_REVENUES = 5  # in the line under the title
 
@@ -40,7 +42,8 @@ def report_page(result: Result) -> str:
 
 
 def sections_of(view: View) -> list[Section]:
-    return [section for build in _SECTIONS if (section := build(view))]
+    builders = (resolve_name(f"replay.report.sections.{name}") for name in _SECTIONS)
+    return [section for build in builders if (section := build(view))]
 
 
 def _intro(view: View) -> str:

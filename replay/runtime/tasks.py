@@ -14,6 +14,7 @@ from rich.progress import track
 from threadpoolctl import ThreadpoolController
 
 from replay.arrays import Arrays
+from replay.errors import InputError
 from replay.runtime.checkpoints import Checkpoints
 
 Task = Callable[[Any, int], Arrays]
@@ -31,6 +32,10 @@ class Runner:
     progress: bool = False
     scheduler: str | None = None  # a Dask scheduler's address
     checkpoints: Checkpoints | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise InputError("`workers` must be at least 1. Leave it out to use every core.")
 
     def map(self, label: str, task: Task, shared: Any, count: int) -> list[Arrays]:
         """`task(shared, i)` for each i below `count`, in order.

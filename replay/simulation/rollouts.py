@@ -137,7 +137,7 @@ def _play_environment(job: _Job, number: int) -> Arrays:
     """Each total, by policy and run."""
     environment = job.source
     if not isinstance(environment, Environment):
-        environment = environment.draw(generator(job.seed, "simulated world", number))
+        environment = environment.draw(generator(job.seed, "simulated environment", number))
     runs = [_play_run(job, environment, number * job.repeats + i) for i in range(job.repeats)]
     return {name: np.stack([run[name] for run in runs], 1) for name in runs[0]}
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from replay.diagnostics.fit import Diagnosis, diagnose
 from replay.errors import InputError, listing
-from replay.log.log import Log
+from replay.log.log import Log, require_log
 from replay.model.fitted import FittedLogit
 from replay.model.fitting import fit_logit
 from replay.model.population import Population
@@ -99,6 +99,4 @@ def fit(log: Log, *, shrink: bool = True) -> GroundTruth:
     Arms are shrunk toward a common model by an amount learned from the log. `shrink=False` gives
     maximum likelihood instead, on which a simulated learner harvests noise.
     """
-    if not isinstance(log, Log):
-        raise InputError(f"fit takes what read_log returns, not a {type(log).__name__}.")
-    return GroundTruth(**vars(fit_logit(log, shrink)), log=log)
+    return GroundTruth(**vars(fit_logit(require_log(log), shrink)), log=log)

@@ -1,27 +1,29 @@
 """The main job: a log and some policies in, a result out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
-from replay.errors import InputError
+from replay.diagnostics.drift import time_order
+from replay.diagnostics.health import log_health
 from replay.estimators.frozen import logging_estimate
+from replay.estimators.method import Scoring
+from replay.estimators.registry import METHODS
+from replay.estimators.replay.forecast import forecast
+from replay.estimators.scoring import score
 from replay.inference.estimate import Estimate
 from replay.inference.verdict import decide, is_decisive
-from replay.log.log import Log
+from replay.log.log import Log, require_log
+from replay.report.terminal import say
 from replay.results.assembly import estimate_tables, log_facts, policy_facts, score_table, versions
 from replay.results.record import Record
 from replay.results.result import Result
 from replay.results.sensitivity import sensitivity_table
+from replay.runtime.checkpoints import Checkpoints
 from replay.runtime.tasks import Runner
-from replay.study.evidence import Evidence, gather_evidence
 from replay.study.lineup import Lineup, line_up
 from replay.study.settings import Settings
-
-# A policy is ranked by the first of these that gives it a sound score.
-_HEADLINE_ORDER = (
-    *("replay", "snips", "sndr", "dr", "ips"),
-    *("dr-ns", "switch-dr", "dros", "dm", "simulation"),
-)
 
 
 def evaluate(
@@ -43,48 +45,51 @@ def evaluate(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> Result:
-    """Score policies on a log, and say which to ship. docs/methods.md explains each argument."""
-    if not isinstance(log, Log):
-        raise InputError(
-            f"The first argument must be a log from replay.read_log, not a {type(log).__name__}. "
-            "The policies come second."
-        )
-    if workers is not None and workers < 1:
-        raise InputError("`workers` must be at least 1. Leave it out to use every core.")
-    settings = Settings.checked(
-        {
-            "title": title,
-            "methods": methods,
-            "horizon": horizon,
-            "shuffles": shuffles,
-            "runs": runs,
-            "order": order,
-            "batch_size": batch_size,
-            "delay": delay,
-            "anytime": anytime,
-            "seed": seed,
-        }
-    )
-    log, lineup = line_up(log, policies, settings)
-    runner = Runner(workers, progress, scheduler)
-    return evaluate_lineup(log, lineup, settings, runner, reward_model)
+    """Score policies on a log, and say which to ship. docs/methods.md has the details.
+
+    Args:
+        log: From `read_log`.
+        policies: Specs such as "linucb", or your own objects. By default, a standard set.
+        methods: How to score them. By default, as the log allows.
+        horizon: The rounds that a learner is scored on, starting from nothing.
+        shuffles: Passes of replay over the log.
+        runs: Runs of the simulator.
+        order: Whether learners meet the rows in time order. "auto" does so if the log drifts.
+        batch_size: A learner updates once this many outcomes have arrived.
+        delay: Each outcome arrives this many rounds late.
+        anytime: Give intervals that hold however often a growing log is looked at.
+        reward_model: A built-in model's name, a scikit-learn-style model, or a `RewardModel`.
+        title: The report's heading.
+        seed: The same seed gives the same numbers.
+        workers: Threads. By default, one per core.
+        scheduler: The address of a Dask scheduler.
+        progress: Show progress bars in a terminal.
+    """
+    return run(log, policies, Settings.among(locals()), Runner(workers, progress, scheduler))
 
 
-def evaluate_lineup(
-    log: Log, lineup: Lineup, settings: Settings, runner: Runner, reward_model: Any = None
+def run(
+    log: Log, policies: Any, settings: Settings, runner: Runner, out: Path | None = None
 ) -> Result:
-    evidence = gather_evidence(log, lineup, settings, runner, reward_model)
+    """With `out`, it says what to expect, and keeps finished tasks there to resume from."""
+    log, lineup = line_up(require_log(log), policies, settings)
+    if out:
+        say(forecast(log).describe(), "dim")
+        runner = replace(runner, checkpoints=Checkpoints(out, lineup.identity(log, settings)))
+    in_time_order, drift = time_order(log, settings.order)
+    scoring = Scoring(log, settings, runner, in_time_order)
+    scoring.checks += [*log.checks, *log_health(log), *drift]
+    estimates = score(scoring, lineup.policies, lineup.methods)
     names = [policy.name for policy in lineup.policies]
-    estimates = sorted(evidence.estimates, key=lambda each: names.index(each.policy))
     headlines = [_headline([each for each in estimates if each.policy == name]) for name in names]
     logging = logging_estimate(log, settings.anytime)
     of_estimates = (check for each in estimates for check in each.checks)
-    checks = list(dict.fromkeys([*lineup.checks, *evidence.checks, *of_estimates]))
+    checks = list(dict.fromkeys([*lineup.checks, *scoring.checks, *of_estimates]))
 
     facts = [policy_facts(policy) for policy in lineup.policies]
     contextual = [each.name for each in facts if each.sees_context and log.problem.context_names]
     verdict, comparison = decide(headlines, logging, checks, log, contextual, settings.anytime)
-    tables = estimate_tables(log.problem, [*estimates, logging]) | evidence.tables
+    tables = estimate_tables(log.problem, [*estimates, logging]) | scoring.tables
     if comparison:
         tables["differences"] = comparison.table()
     if (sensitivity := sensitivity_table(log.problem, [*headlines, logging])) is not None:
@@ -96,25 +101,25 @@ def evaluate_lineup(
         policies=facts,
         checks=checks,
         log=log_facts(log, logging),
-        model=evidence.model,
-        study=_as_study(log, lineup, settings, evidence),
+        model=scoring.model_figures,
+        study=_as_study(log, lineup, settings, scoring),
         versions=versions(),
     )
     return Result(record, score_table(estimates, headlines), tables)
 
 
 def _headline(estimates: Sequence[Estimate]) -> Estimate:
-    def rank(estimate: Estimate) -> tuple[bool, bool, int]:
+    def rank(estimate: Estimate) -> tuple[bool, bool, float]:
         missing = estimate.value is None
-        return not is_decisive(estimate), missing, _HEADLINE_ORDER.index(estimate.method)
+        return not is_decisive(estimate), missing, METHODS[estimate.method].rank
 
     return min(estimates, key=rank)
 
 
-def _as_study(log: Log, lineup: Lineup, settings: Settings, evidence: Evidence) -> dict[str, Any]:
+def _as_study(log: Log, lineup: Lineup, settings: Settings, scoring: Scoring) -> dict[str, Any]:
     """The settings as they ran, laid out as a study file is."""
-    study = settings.model_dump(include=set(Settings.model_fields), exclude_none=True)
+    study = settings.recorded
     study |= {"policies": [policy.name for policy in lineup.policies], "methods": lineup.methods}
-    study["order"] = "time" if evidence.in_time_order else "shuffled"
+    study["order"] = "time" if scoring.in_time_order else "shuffled"
     study["log"] = {key: value for key, value in log.settings.items() if key != "revenue"}
     return study | ({"revenue": log.settings["revenue"]} if log.settings.get("revenue") else {})

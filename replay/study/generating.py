@@ -45,6 +45,10 @@ def generate(
     """Write `rows` rows logged by `policy` into the folder `out`. Returns the study file's path.
 
     A model's best guess is taken as the truth, and its contexts are generated too.
+
+    Args:
+        source: A model from `fit`, or an `Instance`.
+        policy: The logging policy. A learner learns as it logs.
     """
     if not isinstance(source, GroundTruth | Instance | Environment):
         raise InputError(

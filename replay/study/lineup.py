@@ -1,12 +1,14 @@
 """Which policies run, and by which methods. Whatever cannot run is refused before any work."""
 
+import hashlib
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from replay.checks import Check
 from replay.diagnostics.forced import without_few_forced
 from replay.errors import InputError, listing, unknown
-from replay.estimators import frozen as offpolicy
+from replay.estimators.registry import METHODS
 from replay.estimators.replay.forecast import forecast
 from replay.estimators.replay.setup import forecast_for
 from replay.inference.estimate import LOGGING_POLICY
@@ -14,6 +16,7 @@ from replay.log.log import Log
 from replay.policies.contract import Frozen
 from replay.policies.learner import Learner
 from replay.policies.specs import Policy, as_policies
+from replay.results.assembly import versions
 from replay.study.settings import Settings
 
 DEFAULT_POLICIES = (
@@ -25,8 +28,6 @@ DEFAULT_POLICIES = (
     "epsilon-greedy",
     "uniform",
 )
-FOR_ANY_POLICY = ("replay", "dr-ns", "simulation")
-METHODS = tuple(dict.fromkeys((*FOR_ANY_POLICY, *offpolicy.METHODS)))
 _SHORT_HORIZON = 100
 
 
@@ -43,6 +44,17 @@ class Lineup:
     @property
     def frozen(self) -> list[Frozen]:
         return [policy for policy in self.policies if isinstance(policy, Frozen)]
+
+    def identity(self, log: Log, settings: Settings) -> str:
+        """The settings, the software, the rows, and whatever else frozen policies read."""
+        read = hashlib.sha256()
+        for policy in self.frozen:
+            for file in filter(Path.is_file, map(Path, policy.files)):
+                read.update(file.read_bytes())
+            for batch in log.batches(policy.columns) if policy.columns else ():
+                assert batch.table is not None
+                read.update(batch.table.hash_rows().to_numpy().tobytes())
+        return repr((settings.model_dump(), versions(), log.summary.fingerprint, read.hexdigest()))
 
 
 def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
@@ -82,7 +94,7 @@ def _refuse_mismatches(lineup: Lineup) -> None:
     for method in lineup.methods:
         if method not in METHODS:
             raise InputError(unknown("method", method, METHODS))
-    for_frozen = [method for method in lineup.methods if method not in FOR_ANY_POLICY]
+    for_frozen = [method for method in lineup.methods if not METHODS[method].run]
     if lineup.learners and for_frozen and (for_frozen == lineup.methods or not lineup.frozen):
         name = lineup.learners[0].name
         raise InputError(

@@ -1,12 +1,10 @@
 """How policies are evaluated: the arguments of `evaluate`, and the top of a study file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from replay.validation import Checked
-
-LONGEST_HORIZON = 100_000_000
+from replay.estimators.method import MethodSettings
 
 
 def _listed(value: Any) -> Any:
@@ -16,14 +14,19 @@ def _listed(value: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 
 
-class Settings(Checked):
+class Settings(MethodSettings):
     title: str | None = None
     methods: Names | None = None
-    horizon: Annotated[int, Field(ge=1, le=LONGEST_HORIZON)] | None = None
-    shuffles: Annotated[int, Field(ge=2, le=1000)] | None = None
-    runs: Annotated[int, Field(ge=2, le=10_000)] | None = None  # of the simulator
-    order: Literal["auto", "shuffled", "time"] = "auto"
-    batch_size: Annotated[int, Field(ge=1, le=LONGEST_HORIZON)] = 1
-    delay: Annotated[int, Field(ge=0, le=LONGEST_HORIZON)] = 0
-    anytime: bool = False
-    seed: Annotated[int, Field(ge=0)] = 0
+
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> Self:
+        """From a function's arguments. One that is None is left at its default."""
+        given = {key: arguments.get(key) for key in cls.model_fields}
+        return cls.checked({key: value for key, value in given.items() if value is not None})
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """As JSON. A user's reward model is known by its class."""
+        model = self.reward_model
+        named = {"reward_model": model if isinstance(model, str) else type(model).__name__}
+        return self.model_dump(include=set(Settings.model_fields), exclude_none=True) | named

@@ -5,7 +5,6 @@ from typing import Any
 from replay.errors import InputError
 from replay.inference.estimate import Estimate
 from replay.policies.contract import Frozen
-from replay.policies.learner import Schedule
 from replay.policies.preparing import ready_and_refused
 from replay.policies.specs import Policy, as_policies
 from replay.results.assembly import estimate_tables, policy_facts, score_table, versions
@@ -35,20 +34,17 @@ def simulate(
     """Each policy's revenue per round and its regret over `horizon` rounds, from `runs` runs.
 
     A learner hears of outcomes `delay` rounds late, and `batch_size` at a time.
+
+    Args:
+        environment: An `Instance`, or a model from `fit`.
+        policies: Specs, or your own objects. The other arguments are as in `evaluate`.
     """
     if not isinstance(environment, Instance | Environment | GroundTruth):
         raise InputError(
             "The first argument must be a replay.Instance, or a model from replay.fit, not a "
             f"{type(environment).__name__}. The policies come second."
         )
-    given = {
-        "horizon": horizon,
-        "runs": runs,
-        "seed": seed,
-        "batch_size": batch_size,
-        "delay": delay,
-    }
-    settings = Settings.checked(given)
+    settings = Settings.among(locals())
     source = environment.environment if isinstance(environment, Instance) else environment
     chosen = as_policies(policies)
     ready, refused = ready_and_refused(chosen, lambda each: _prepared(source, each, settings.seed))
@@ -59,7 +55,7 @@ def simulate(
         runs=settings.runs or runs,
         seed=settings.seed,
         runner=Runner(workers, progress),
-        schedule=Schedule(settings.batch_size, settings.delay),
+        schedule=settings.schedule,
     )
     estimates += [unanswered(name, reason) for name, reason in refused.items()]
     names = [policy.name for policy in chosen]
@@ -69,7 +65,7 @@ def simulate(
         winner=None,
         verdict=_verdict(estimates),
         policies=[policy_facts(policy) for policy in chosen],
-        study={"policies": names} | settings.model_dump(include=set(given)),
+        study={"policies": names} | settings.model_dump(include=settings.model_fields_set),
         versions=versions(),
     )
     tables = estimate_tables(source.problem, estimates)

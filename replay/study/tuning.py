@@ -1,27 +1,29 @@
 """`replay.tune`: choose settings in the simulator, then score them on rows that it never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import wraps
 from itertools import product
 from math import prod
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
+from replay.compiled import Function
 from replay.errors import InputError, listing
 from replay.estimators.replay.forecast import forecast
 from replay.inference.estimate import Estimate
-from replay.log.log import Log
+from replay.log.log import Log, require_log
 from replay.log.splitting import Arc
-from replay.policies.learner import Learner, Schedule
+from replay.policies.learner import Learner
 from replay.policies.registry import family_of
 from replay.policies.specs import Policy, as_policies, as_policy
 from replay.results.result import Result
 from replay.runtime.tasks import Runner, generator
 from replay.simulation.rollouts import simulate_policies
 from replay.simulation.truth import fit
-from replay.study.evaluation import evaluate
+from replay.study.evaluation import evaluate, run
 from replay.study.lineup import startable
 from replay.study.settings import Settings
 
@@ -38,35 +40,32 @@ class _Search:
     candidates: list[Policy]
 
 
+def _with_arguments_of(model: Function) -> Callable[[Callable[..., Result]], Function]:
+    return wraps(model, assigned=())  # type: ignore[return-value]
+
+
+@_with_arguments_of(evaluate)
 def tune(
     log: Log,
     policies: Any = None,
     methods: Sequence[str] | None = None,
     *,
-    horizon: int | None = None,
-    runs: int | None = None,
-    shuffles: int | None = None,
-    order: Literal["auto", "shuffled", "time"] = "auto",
-    batch_size: int = 1,
-    delay: int = 0,
-    anytime: bool = False,
-    title: str | None = None,
-    seed: int = 0,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: bool = True,
+    **given: Any,
 ) -> Result:
     """Search on a fit to a random half of the log, and evaluate the choices on the other half.
 
     A spec may offer values, as in `linucb:exploration=0.1|1,ridge=1|10`; without any, its main
     setting is searched. A list among the policies is a search among its members. The result's
-    table "search" holds every candidate's simulated value, which flatters the chosen one.
+    table "search" holds every candidate's simulated value, which flatters the chosen one. The
+    arguments are those of `evaluate`.
     """
-    if not isinstance(log, Log):
-        raise InputError(f"tune takes what read_log returns, not a {type(log).__name__}.")
-    given: dict[str, Any] = {"horizon": horizon, "runs": runs, "shuffles": shuffles, "seed": seed}
-    given |= {"batch_size": batch_size, "delay": delay, "order": order, "anytime": anytime}
-    given |= {"methods": methods, "title": title or f"Policies tuned on {log.source}"}
-    settings = Settings.checked(given)
+    require_log(log)
+    given |= {"methods": methods, "title": given.get("title") or f"Policies tuned on {log.source}"}
+    settings = Settings.checked({key: value for key, value in given.items() if value is not None})
+    runner = Runner(workers, progress, scheduler)
     searches = [_search(each) for each in _listed(policies, log)]
     tried = {p.name: p for each in searches if len(each.candidates) > 1 for p in each.candidates}
     if not tried:
@@ -79,21 +78,23 @@ def tune(
     seen, unseen = (log.where(Arc(key, start, 0.5)) for start in (0.0, 0.5))
     if not len(seen) or not len(unseen):
         raise InputError("The log has too few rows to search on some and score on the rest.")
-    given["horizon"] = settings.horizon or forecast(unseen).simulated_horizon
+    horizon = settings.horizon or forecast(unseen).simulated_horizon
     estimates = simulate_policies(
         fit(seen),
         list(tried.values()),
-        horizon=given["horizon"],
+        horizon=horizon,
         runs=settings.runs or RUNS,
         seed=settings.seed,
-        runner=Runner(workers, progress),
-        schedule=Schedule(settings.batch_size, settings.delay),
+        runner=runner,
+        schedule=settings.schedule,
     )
     values = {each.policy: each.value or 0.0 for each in estimates}
     best = [max(each.candidates, key=lambda p: values.get(p.name, 0.0)) for each in searches]
     compared = {p.name: p for p in [*best, *(each.untuned for each in searches)] if p}
 
-    result = evaluate(unseen, compared.values(), workers=workers, progress=progress, **given)
+    result = run(
+        unseen, compared.values(), settings.model_copy(update={"horizon": horizon}), runner
+    )
     chosen = [policy.name for policy in best if policy.name in tried]
     result.record.verdict.findings.append(
         f"The search chose {listing(chosen)} from {len(tried)} candidates, on a model of "

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 import replay
+from replay.estimators.method import MethodSettings, Scoring
 from replay.estimators.replay import terms
 from replay.estimators.replay.forecast import Forecast, forecast
-from replay.estimators.replay.scoring import replay_learners
+from replay.estimators.replay.methods import replay_learners
 from replay.estimators.replay.setup import ReplaySetup
 from replay.estimators.replay.shuffle import play_shuffle
 from replay.log.log import Log
@@ -116,7 +117,9 @@ def test_the_interval_holds_for_a_learner_that_commits():
     covered = 0
     for seed in range(60):
         log, learners = read(even_table(rates, 760, seed)), as_policies(ExploreThenCommit(60))
-        (found,) = replay_learners(log, learners, horizon=horizon, shuffles=8, runner=SERIAL)
+        (found,) = replay_learners(
+            Scoring(log, MethodSettings(horizon=horizon, shuffles=8), SERIAL), learners
+        )
         covered += found.interval.low <= truth <= found.interval.high
     assert covered >= 52
 
@@ -173,7 +176,9 @@ def test_dr_ns_among_many_arms_agrees_with_asking_about_every_row(monkeypatch):
 
     def estimate():
         (found,) = replay_learners(
-            log, as_policies("thompson"), "dr-ns", reward_model=Skewed(), runner=SERIAL
+            Scoring(log, MethodSettings(reward_model=Skewed()), SERIAL),
+            as_policies("thompson"),
+            "dr-ns",
         )
         return found
 
@@ -191,7 +196,7 @@ def test_a_learner_that_leaves_the_logged_support_gets_no_score():
     greedy = rows.take((rows.propensity > 0.5) | (rows.context[:, 0] < 0))
     certain = np.where(greedy.context[:, 0] > 0, 0.99, greedy.propensity)
     log = Log(log.problem, replace(greedy, propensity=certain))
-    (found,) = replay_learners(log, as_policies("thompson"), runner=SERIAL)
+    (found,) = replay_learners(Scoring(log, MethodSettings(), SERIAL), as_policies("thompson"))
     assert found.value is None
     assert "would be biased" in found.note
 

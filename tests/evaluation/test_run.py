@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from replay import Result
-from replay.cli.options import LogFlags, study_from
+from replay.cli.options import study_from
 from tests.evaluation.logs import even_table, score
 
 DATASETS = Path(__file__).parents[2] / "datasets"
@@ -42,8 +42,8 @@ def test_the_recorded_command_remakes_the_result(folder, command):
 
 def test_an_empty_context_flag_replaces_the_context_of_the_study_file(folder):
     (folder / "study.toml").write_text(STUDY + 'context = ["age"]\n')
-    assert study_from("study.toml").log.context == ["age"]
-    assert study_from("study.toml", LogFlags(context=[""])).log.context == []
+    assert study_from("study.toml", {}).log.context == ["age"]
+    assert study_from("study.toml", {"context": [""]}).log.context == []
 
 
 def test_repeated_flags_add_up(folder, command):

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.estimators.frozen import estimate_frozen
+from replay.estimators import registry, scoring
+from replay.estimators.method import MethodSettings, Scoring
 from replay.log.batch import Batch
 from replay.log.features import per_arm_features
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.specs import as_policy
+
+METHODS = [name for name, method in registry.METHODS.items() if method.read]
 
 
 def log_of(arm, reward, propensity, arms=None, kind="column", rewards=None, **optional):
@@ -80,7 +83,9 @@ class BySegment(Frozen):
 
 def scores(log, policy, *methods, seed=0, **settings):
     policies = [as_policy(policy)]
-    return estimate_frozen(log, policies, methods, seed=seed, **settings)
+    return scoring.score(
+        Scoring(log, MethodSettings.checked({"seed": seed} | settings)), policies, methods
+    )
 
 
 def score(log, policy, method="snips", **settings):

@@ -5,10 +5,12 @@ import pytest
 
 from replay import evaluate
 from replay.errors import InputError
-from replay.estimators.frozen import METHODS, estimate_frozen, logging_estimate
+from replay.estimators import scoring
+from replay.estimators.frozen import logging_estimate
+from replay.estimators.method import MethodSettings, Scoring
 from replay.inference.estimate import LOGGING_POLICY
 from replay.policies.specs import as_policies
-from tests.frozen.logs import SKEWED, BySegment, log_of, score, scores
+from tests.frozen.logs import METHODS, SKEWED, BySegment, log_of, score, scores
 from tests.frozen.obp_case import inputs
 
 # From obp 0.5.7. Its tuned estimators had our thresholds (squared for DRos), tuning_method="mse"
@@ -160,7 +162,7 @@ def test_the_logging_policy_scores_the_weighted_mean():
 
 def test_one_policy_without_an_answer_leaves_the_others_theirs():
     log, policies = log_of([0, 1], 1.0, 0.5), as_policies(["fixed:arm=7", "uniform"])
-    found = estimate_frozen(log, policies, ["snips", "ips"], seed=0)
+    found = scoring.score(Scoring(log, MethodSettings()), policies, ["snips", "ips"])
     assert [(each.policy, each.method, each.value) for each in found] == [
         ("fixed:arm=7", "snips", None),
         ("fixed:arm=7", "ips", None),

@@ -12,10 +12,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from replay import InputError, read_log
-from replay.estimators.frozen import METHODS
 from replay.model.reward import cross_fitted
 from replay.policies.specs import as_policies
-from tests.frozen.logs import SKEWED, BySegment, log_of, score, scores
+from tests.frozen.logs import METHODS, SKEWED, BySegment, log_of, score, scores
 
 ARRAYS = SKEWED.log(np.random.default_rng(0), 20_000)
 FRAME = pl.DataFrame(

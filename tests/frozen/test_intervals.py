@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta, norm
 
-from replay.inference.intervals import GROUPS, MeanBounds, by_group
+from replay.inference.intervals import MeanBounds
+from replay.log.splitting import GROUPS, by_group
 
 
 def bounds_of(rewards, weights, reward_range):

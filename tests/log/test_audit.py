@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy.special import expit, softmax
 
+from replay.log.splitting import fold_of
 from tests.log.logs import ads, read, refusal, statuses, whole
 
 ROWS = 10_000
@@ -69,10 +70,11 @@ def test_estimated_propensities_recover_a_logit_over_the_eligible_arms():
 
 def test_no_row_sets_its_own_estimated_propensity():
     frame = logged_by(ads(200), [0.5, 0.5])
+    row = int(fold_of(np.arange(200), 3).argmax())  # fold 0 also chooses the penalty
     chances = [
         whole(
-            read(frame.with_columns(frame["ad"].scatter(7, arm)), propensity="estimate")
-        ).propensity[7]
+            read(frame.with_columns(frame["ad"].scatter(row, arm)), propensity="estimate")
+        ).propensity[row]
         for arm in (0, 1)
     ]
     assert sum(chances) == pytest.approx(1, abs=1e-3)  # a fit that saw the row would give 1.005

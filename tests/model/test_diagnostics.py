@@ -5,6 +5,8 @@ from scipy.stats import binomtest
 
 import replay
 from benchmarks.simulator import alarm_rate, xor_log
+from replay.diagnostics.heldout import FOLDS
+from replay.log.splitting import fold_of
 from replay.simulation.logs import generated_log
 from replay.simulation.synthetic import random_environment
 from tests.model.logs import ad_log, ad_table
@@ -45,10 +47,12 @@ def test_calibration_counts_each_row_once_with_exact_intervals():
     assert (row["observed"], row["low"], row["high"]) == pytest.approx(
         (exact.statistic, *exact.proportion_ci())
     )
-    shares = table["reaction"].value_counts(normalize=True)["proportion"].to_numpy()
-    assert diagnosis.figures["base-rate log loss"] == pytest.approx(
-        -shares @ np.log(shares), abs=1e-4
-    )
+    fold, outcome = fold_of(np.arange(len(table)), FOLDS), table["reaction"].rank("dense") - 1
+    loss = 0
+    for held_out in (fold == number for number in range(FOLDS)):
+        counts = np.bincount(outcome.filter(~held_out)) + 0.5
+        loss -= np.log(counts / counts.sum())[outcome.filter(held_out)].sum() / len(table)
+    assert diagnosis.figures["base-rate log loss"] == pytest.approx(loss)
     assert diagnosis.figures["held-out log loss"] < diagnosis.figures["base-rate log loss"]
 
 

@@ -23,7 +23,7 @@ def truth():
 
 
 def read_back(study):
-    return study_from(str(study)).read_log(), pl.read_parquet(study.with_name("log.parquet"))
+    return study_from(str(study), {}).read_log(), pl.read_parquet(study.with_name("log.parquet"))
 
 
 def test_a_saved_model_predicts_and_simulates_without_its_log(truth, tmp_path):

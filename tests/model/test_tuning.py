@@ -6,6 +6,7 @@ import pytest
 import replay
 from benchmarks.simulator import tuning
 from replay.simulation.logs import generated_log
+from replay.study import evaluation
 from replay.study import tuning as module
 from tests.model.logs import ad_table
 
@@ -38,11 +39,11 @@ def test_the_main_setting_is_searched_within_its_range(log):
 def test_the_search_never_sees_the_rows_that_score(log, monkeypatch):
     scored = []
 
-    def evaluate(rows, *arguments, **keys):
+    def run(rows, *arguments):
         scored.append(rows.stored.row)
-        return replay.evaluate(rows, *arguments, **keys)
+        return evaluation.run(rows, *arguments)
 
-    monkeypatch.setattr(module, "evaluate", evaluate)
+    monkeypatch.setattr(module, "run", run)
     before = replay.tune(log, "epsilon-greedy", **QUICK)
     rows = log.stored
     outcome = np.where(np.isin(rows.row, scored[0]), 1 - rows.outcome, rows.outcome)

@@ -10,7 +10,7 @@ from replay.estimators.replay.forecast import SHORTEST_DEFAULT_HORIZON, Forecast
 from replay.log.log import Log
 from replay.policies.learner import AT_ONCE, Learner, Schedule
 
-Method = Literal["replay", "dr-ns"]
+Variant = Literal["replay", "dr-ns"]
 _DR_NS_QUANTILE = 0.1
 _DR_NS_SAMPLE = 100_000
 
@@ -19,7 +19,7 @@ _DR_NS_SAMPLE = 100_000
 class ReplaySetup:
     log: Log
     learners: tuple[Learner, ...]
-    method: Method
+    method: Variant
     threshold: float
     horizon: int
     runs: int  # disjoint runs in each shuffle
@@ -44,7 +44,7 @@ def default_shuffles(rows: int) -> int:
     return int(np.clip(120_000_000 // rows, 6, 24))
 
 
-def forecast_for(method: Method, log: Log) -> Forecast:
+def forecast_for(method: Variant, log: Log) -> Forecast:
     exact = forecast(log)
     if method == "replay" or exact.limiting_row is None:
         return exact
@@ -61,8 +61,6 @@ def forecast_for(method: Method, log: Log) -> Forecast:
 
 def reachable_horizon(expected: Forecast, asked: int | None) -> int:
     """The horizon to run, or Unanswerable with the shortfall."""
-    if expected.limiting_row is None:
-        raise Unanswerable(expected.describe())
     if asked is None and expected.horizon < SHORTEST_DEFAULT_HORIZON:
         raise Unanswerable(f"Too few rows can be kept to learn from. {expected.describe()}")
     if asked is not None and asked > expected.horizon:

@@ -11,6 +11,7 @@ from replay.arrays import Flags, Floats, Integers
 from replay.estimators.replay.setup import ReplaySetup
 from replay.estimators.replay.totals import Scored
 from replay.log.batch import Batch
+from replay.log.splitting import group_of
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Run, logged_rounds
 
@@ -30,7 +31,9 @@ class Replayed:
         kept = run.play(logged_rounds(batch)).kept
         rounds, ones = np.arange(before, run.kept), np.ones(len(kept))
         arm, outcome = batch.arm[kept], batch.outcome[kept]
-        scored = Scored(batch.row[kept], rounds, batch.reward[kept], ones, ones, arm, outcome)
+        scored = Scored(
+            group_of(batch.unit[kept]), rounds, batch.reward[kept], ones, ones, arm, outcome
+        )
         places = kept if self.places is None else self.places[kept]
         return scored, places, int(places[-1]) + 1 if run.kept == run.horizon else self.offered
 
@@ -65,7 +68,9 @@ class DoublyRobust:
         typical = self.batch.reward.mean()  # any is unbiased, and a close one adds least noise
         score = typical + sample * (guess - typical) + importance * (batch.reward - guess)
         rounds, mass = before + np.searchsorted(played.kept, read), importance * batch.weight
-        scored = Scored(batch.row, rounds, score, batch.weight, mass, batch.arm, batch.outcome)
+        scored = Scored(
+            group_of(batch.unit), rounds, score, batch.weight, mass, batch.arm, batch.outcome
+        )
         return scored, read, len(read)
 
 

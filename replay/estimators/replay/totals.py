@@ -6,8 +6,8 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.compiled import entry
-from replay.inference.intervals import GROUPS
 from replay.log.problem import Problem
+from replay.log.splitting import GROUPS
 
 WHOLE_RUN, LAST_FIFTH = 0, 1
 SCORE, WEIGHT, MASS = 0, 1, 2
@@ -17,7 +17,7 @@ _CURVE_POINTS = 40
 class Scored(NamedTuple):
     """The rows that count towards a run's score."""
 
-    row: Integers
+    group: Integers
     round: Integers  # how many rounds the run had kept before the row
     score: Floats
     weight: Floats  # in the mean of the scores
@@ -55,8 +55,8 @@ def empty_totals(problem: Problem, ends: Integers) -> RunTotals:
 @entry
 def add_to_totals(totals: RunTotals, scored: Scored) -> None:
     span = 0
-    for i in range(len(scored.row)):
-        weight, mass, group = scored.weight[i], scored.mass[i], scored.row[i] % GROUPS
+    for i in range(len(scored.group)):
+        weight, mass, group = scored.weight[i], scored.mass[i], scored.group[i]
         score = weight * scored.score[i]
         for window in range(2 if scored.round[i] >= totals.last_start else 1):
             totals.groups[window, SCORE, group] += score

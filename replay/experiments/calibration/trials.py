@@ -2,26 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from replay.diagnostics.health import log_health
-from replay.estimators.frozen import estimate_frozen, logging_estimate
+from replay.estimators.frozen import logging_estimate
+from replay.estimators.method import MethodSettings, Scoring
 from replay.estimators.replay.forecast import forecast
-from replay.estimators.replay.scoring import replay_learners
 from replay.estimators.replay.setup import ReplaySetup
 from replay.estimators.replay.shuffle import play_shuffle
 from replay.estimators.replay.totals import WHOLE_RUN
+from replay.estimators.scoring import score
 from replay.experiments.calibration.scenarios import Scenario
 from replay.inference.estimate import Estimate
 from replay.inference.verdict import decide
 from replay.log.log import Log
-from replay.model.reward import cross_fitted
 from replay.policies.specs import as_policies
 from replay.runtime.tasks import Runner
 from replay.simulation.rollouts import simulate_policies
-from replay.simulation.truth import fit
 from replay.study.lineup import Lineup
 
 _SERIAL = Runner(workers=1)
@@ -114,13 +114,11 @@ def _logs(scenario: Scenario, logs: int, seed: int) -> Iterator[tuple[int, Log]]
 
 def _estimates(scenario: Scenario, lineup: Lineup, log: Log, seed: int) -> Sequence[Estimate]:
     methods = ("replay", "ips", *(_MODELLED if scenario.every_method else ()))
-    estimates = estimate_frozen(log, lineup.frozen, methods, seed=seed)
-    common: dict[str, Any] = {"seed": seed, "runner": _SERIAL, "horizon": scenario.horizon}
-    estimates += replay_learners(log, lineup.learners, **common)
+    scoring = Scoring(log, MethodSettings(seed=seed, horizon=scenario.horizon, runs=24), _SERIAL)
+    estimates = score(scoring, lineup.policies, methods)
     if scenario.every_method:
         first = lineup.learners[:1]
-        estimates += replay_learners(log, first, "dr-ns", reward_model=cross_fitted(log), **common)
-        estimates += simulate_policies(fit(log).environments(seed), first, runs=24, **common)
+        estimates += score(replace(scoring, estimates=[]), first, ("dr-ns", "simulation"))
     return estimates
 
 

@@ -13,6 +13,7 @@ from replay.log import values
 from replay.log.batch import Batch, pieces
 from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.log.roles import ROLES
 from replay.log.sources.table import plain_name
 from replay.policies.contract import Frozen
 from replay.policies.frozen.chances import SUM_TOLERANCE, among_eligible
@@ -64,7 +65,7 @@ class Function(Frozen):
             offer = (log.encoding.position, log.encoding.candidates) if log.encoding else ()
             return (*log.context_columns, *(name for name in offer if name and not as_matrix))
         columns = tuple(map(str, np.atleast_1d(self.asked)))
-        for role in ("action", "outcome", "reward", "propensity"):
+        for role in (role.name for role in ROLES if role.after_choice):
             taken = {plain_name(name) for name in np.atleast_1d(log.settings.get(role) or [])}
             for name in (name for name in columns if plain_name(name) in taken):
                 raise InputError(

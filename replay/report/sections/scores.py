@@ -3,33 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from replay.estimators.registry import METHODS
 from replay.formatting import is_finite
 from replay.report.charts import interval_plot
 from replay.report.document import Section
 from replay.report.tables import Cell, Table, count_cell, estimate_cell, table_of
 from replay.report.view import REVENUE, Row, View, basis, phrase, span
-
-_METHODS = {
-    "replay": "Runs the policy over the log and keeps a row only when the policy would have shown "
-    "the same arm, thinned to undo the logging policy's preferences. Needs correct propensities "
-    "and no model. A learner is averaged over many shuffles of the log, which assumes no drift, "
-    "unless the order under Settings is time.",
-    "dr-ns": "Replay in which a model of revenue lets rejected rows inform the score too. It "
-    "reaches further on the same log, at the price of some bias in what the learner sees.",
-    "simulation": "Runs the policy on reactions drawn from a multinomial logit model. It reaches "
-    "any horizon, and is only as right as that model.",
-    "ips": "Weights each row by the policy's probability of the logged arm over its propensity. "
-    "Unbiased if the propensities are right; noisy when a few weights are large.",
-    "snips": "IPS divided by the mean weight. Steadier, with a bias that fades as the log grows.",
-    "dm": "Averages a model's predicted revenue for the policy's choices. It uses no "
-    "propensities, and its interval does not cover a wrong model.",
-    "dr": "A model's prediction, corrected by its weighted errors on the log. Right if either the "
-    "propensities or the model is.",
-    "sndr": "DR with the correction divided by the mean weight.",
-    "switch-dr": "DR that trusts the model alone on rows with large weights: less noise, some "
-    "bias.",
-    "dros": "DR with large weights shrunk smoothly: less noise, some bias.",
-}
 
 
 def scores(view: View) -> Section:
@@ -108,7 +87,7 @@ def score_notes(shown: Sequence[Row]) -> list[tuple[str, str]]:
 
 def _method_notes(view: View) -> list[tuple[str, str]]:
     used = {score["method"] for score in view.scores}
-    return [(method, meaning) for method, meaning in _METHODS.items() if method in used]
+    return [(name, method.description) for name, method in METHODS.items() if name in used]
 
 
 def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table:

@@ -5,15 +5,10 @@ from pathlib import Path
 from textwrap import wrap
 
 from replay.errors import listing
+from replay.log.roles import ROLES
 from replay.log.settings import PROPENSITY_CHOICES
 from replay.log.study_text import comment, setting
 from replay.study.inspection.trying import Inspection
-
-_REMARKS = {
-    "outcome": "labels, or 0/1 columns of which the first one set wins",
-    "context": "only what was known before the choice",
-    "position": "each slot counts as a decision of its own",
-}
 
 
 def draft_study(found: Inspection, folder: Path) -> str:
@@ -29,12 +24,12 @@ def draft_study(found: Inspection, folder: Path) -> str:
         "[log]",
         setting("path", path),
     ]
-    if "action" not in roles:
-        lines.append(comment(setting("action", "", "the column of the arm shown")))
-    if not roles.keys() & {"outcome", "reward"}:
-        lines.append(comment(setting("outcome", "", _REMARKS["outcome"])))
-    order = "action", "outcome", "reward", "candidates", "position", "time", "weight", "context"
-    lines += [setting(role, roles[role], _REMARKS.get(role, "")) for role in order if role in roles]
+    for role in ROLES:
+        lacking = role.name == "action" or (role.name == "outcome" and "reward" not in roles)
+        if role.name in roles:
+            lines.append(setting(role.name, roles[role.name], role.meaning))
+        elif lacking:
+            lines.append(comment(setting(role.name, "", role.meaning)))
     if found.guess.spare:
         lines.append(comment(f"Also fit for the context: {listing(found.guess.spare, 3)}."))
     if found.stated_propensity:

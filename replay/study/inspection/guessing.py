@@ -10,6 +10,7 @@ import polars as pl
 from replay.errors import InputError
 from replay.log import limits, values
 from replay.log.context import MOST_LEVELS, choose_codes
+from replay.log.roles import ROLES, Role
 from replay.log.sources.table import Table, plain_name
 from replay.log.survey import RowSampler
 
@@ -53,6 +54,11 @@ class Column:
     def is_flag(self) -> bool:
         return self.distinct is not None and bool((values.flags(self.sample) >= 0).all())
 
+    def could_be(self, role: Role) -> bool:
+        if role.holds == "lists":
+            return not self.sample.dtype.is_numeric()
+        return self.has_levels(100) if role.holds == "ids" else self.within(0, 1e9)
+
     def has_levels(self, most: float) -> bool:
         kind = self.sample.dtype
         return 2 <= (self.distinct or 0) <= most and not (kind.is_float() or kind.is_temporal())
@@ -89,10 +95,8 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
             taken.add(plain_name(options[0].name))
 
     assign("propensity", [c for c in free() if c.named(_PROPENSITY) and c.within(0, 1)])
-    listed = "candidates?|eligible|pool|available|offered"
-    assign("candidates", [c for c in free() if c.named(listed) and not c.sample.dtype.is_numeric()])
-    assign("position", [c for c in free() if c.named("position|slot") and c.has_levels(100)])
-    assign("weight", [c for c in free() if c.named("^(sample_|row_)?weight$") and c.within(0, 1e9)])
+    for role in (role for role in ROLES if role.usual_names):
+        assign(role.name, [c for c in free() if c.named(role.usual_names) and c.could_be(role)])
     timed = "timestamp|datetime|^(event_|created_)?(time|ts|at)(_ms)?$", "^(date|day)$"
     times = [c for c in free() if c.sample.dtype == pl.Datetime]
     times = [c for words in timed for c in free() if c.named(words)] + times

@@ -1,0 +1,68 @@
+"""Policies run online in a model fitted to the log, which is then checked against replay."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from replay.diagnostics.fidelity import fidelity
+from replay.errors import InputError, Unanswerable
+from replay.estimators.method import Method, Scoring
+from replay.estimators.replay.forecast import SHORTEST_DEFAULT_HORIZON, forecast
+from replay.estimators.replay.methods import replay_learners
+from replay.estimators.replay.setup import default_shuffles
+from replay.inference.estimate import Estimate
+from replay.policies.learner import Learner
+from replay.policies.specs import Policy
+from replay.simulation.rollouts import simulate_policies
+from replay.simulation.truth import fit
+
+
+def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
+    log, settings = scoring.log, scoring.settings
+    try:
+        truth = fit(log)
+    except InputError as error:
+        raise Unanswerable(str(error)) from None
+    diagnosis = truth.diagnose(settings.seed)
+    scoring.model_figures = diagnosis.figures
+    scoring.tables |= diagnosis.tables
+    scoring.checks += diagnosis.checks
+
+    def simulated(horizon: int) -> list[Estimate]:
+        return simulate_policies(
+            truth,
+            policies,
+            horizon=horizon,
+            runs=settings.runs or max(default_shuffles(len(log)), 8),
+            seed=settings.seed,
+            runner=scoring.runner,
+            schedule=settings.schedule,
+        )
+
+    reach = forecast(log).horizon
+    horizon = settings.horizon or forecast(log).simulated_horizon
+    estimates = modelled = simulated(horizon)
+    if replayed := [each for each in scoring.estimates if each.method == "replay"]:
+        learners = [each for each in policies if isinstance(each, Learner)]
+        if learners and horizon > reach >= SHORTEST_DEFAULT_HORIZON:
+            within_reach = replace(scoring, settings=settings.model_copy(update={"horizon": reach}))
+            modelled, replayed = (
+                simulated(reach),
+                replayed + replay_learners(within_reach, learners),
+            )
+        table, checks = fidelity(modelled, replayed)
+        scoring.tables |= {} if table is None else {"fidelity": table}
+        scoring.checks += checks
+    return estimates
+
+
+METHODS = (
+    Method(
+        "simulation",
+        "Runs the policy on reactions drawn from a multinomial logit model. It reaches any "
+        "horizon, and is only as right as that model.",
+        rank=10,
+        basis="model",
+        needs=(),
+        run=simulate_fit,
+    ),
+)

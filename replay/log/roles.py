@@ -1,0 +1,38 @@
+"""What a column of a log can be. Reading, `inspect` and the flags all work from this table."""
+
+from typing import Literal, NamedTuple
+
+
+class Role(NamedTuple):
+    name: str  # its key in [log], in `read_log` and as a flag
+    meaning: str
+    holds: Literal["ids", "lists", "numbers", "times", "anything"]
+    usual_names: str = ""  # words in the name of such a column, by which `inspect` finds it
+    several: bool = False  # it may take a list of columns
+    after_choice: bool = False  # so no policy may read it
+
+
+ROLES = (
+    Role("action", "The arm that was shown.", "ids", after_choice=True),
+    Role(
+        "outcome",
+        "Labels, or 0/1 columns of which the first one set wins.",
+        "ids",
+        several=True,
+        after_choice=True,
+    ),
+    Role("reward", "What each row earned.", "numbers", after_choice=True),
+    Role(
+        "propensity",
+        "How likely the shown arm was; or uniform, by-arm, estimate or none.",
+        "numbers",
+        after_choice=True,
+    ),
+    Role(
+        "candidates", "The eligible arms.", "lists", "candidates?|eligible|pool|available|offered"
+    ),
+    Role("position", "The place in a display. Each counts as a decision.", "ids", "position|slot"),
+    Role("time", "When the arm was shown.", "times"),
+    Role("weight", "A sampling weight.", "numbers", "^(sample_|row_)?weight$"),
+    Role("context", "Only what was known before the choice.", "anything", several=True),
+)
