@@ -1,4 +1,4 @@
-"""Newton's method on a log's batches, learning the shrinkage as it goes."""
+"""Fits the multinomial logit to a log's batches, learning the shrinkage as it goes."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,12 +13,12 @@ from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.model.design import Design, design_for, plain_encoding
 from replay.model.fitted import FittedLogit
-from replay.model.likelihood import Observations, Weights, likelihood
+from replay.model.likelihood import Curvature, Observations, Weights
+from replay.model.newton import Point, Step, newton
 from replay.model.posterior import Posterior, Quadratic
 from replay.model.shrinkage import Shrinkage
 from replay.runtime.tasks import generator
 
-MOST_PASSES = 200
 SAMPLE_ROWS = 262_144  # a longer log is fitted on a sample first, and then streamed
 _SAMPLE_CELLS = 1 << 24
 _PASSES_THAT_LEARN = 30
@@ -47,7 +47,9 @@ def fit_logit(log: Log, shrink: bool = True) -> FittedLogit:
         scale = _weight_scale(problem, sample)
         chunks = lambda: (design.rows(batch, scale) for batch in log.batches())  # noqa: E731
         grown = replace(solution.shrinkage, least=solution.shrinkage.least * most / rows)
-        solution = _climb(chunks, solution.mode, lambda _: grown)
+        seen = solution.quadratic.curvature
+        guide = replace(seen, common=seen.common * rows / most, cross=seen.cross * rows / most)
+        solution = _climb(chunks, solution.mode, lambda _: grown, guide)
     return FittedLogit(
         problem=problem,
         encoding=encoding,
@@ -82,25 +84,11 @@ def _climb(
     chunks: Callable[[], Iterable[Observations]],
     at: Weights,
     first_shrinkage: Callable[[Quadratic], Shrinkage],
+    guide: Curvature | None = None,
 ) -> Solution:
-    value, quadratic = _look(chunks(), at)
-    search, step = _VarianceSearch(first_shrinkage(quadratic)), None
-    for passes in range(1, MOST_PASSES):
-        if step is None:
-            posterior = search.update(quadratic, _UPDATES_PER_PASS * (passes <= _PASSES_THAT_LEARN))
-            step = posterior.mode.plus(at, -1)
-            if search.settled and _error_after(step, quadratic) < search.tolerance:
-                return Solution(posterior.mode, quadratic, search.shrinkage, passes)
-        trial, penalty = at.plus(step), posterior.prior.penalty
-        reached, seen = _look(chunks(), trial)
-        if reached - penalty(trial) >= value - penalty(at) - 1e-10 * abs(value):
-            at, value, quadratic, step = trial, reached, seen, None
-        else:
-            step = step.plus(step, -0.5)
-    raise InputError(
-        f"The fit did not converge in {MOST_PASSES} passes. Look for a context column that gives "
-        "the outcome away or has extreme values, and leave shrinking on."
-    )
+    search = _VarianceSearch(first_shrinkage, guide)
+    end, step = newton(chunks, at, search.step, guide, guided_passes=1)
+    return Solution(end.at.plus(step.change), _quadratic(end), search.shrinkage, end.passes)
 
 
 def _error_after(step: Weights, quadratic: Quadratic) -> float:
@@ -114,20 +102,31 @@ def _error_after(step: Weights, quadratic: Quadratic) -> float:
     return float(length * (common + own) ** 2 if common + own < _SHORT_STEP else length)
 
 
-def _look(chunks: Iterable[Observations], at: Weights) -> tuple[float, Quadratic]:
-    value, gradient, curvature = likelihood(chunks, at)
-    assert curvature is not None
-    return value, Quadratic(gradient.plus(curvature.times(at)), curvature)
+def _quadratic(point: Point) -> Quadratic:
+    _, gradient, curvature = point.seen
+    return Quadratic(gradient.plus(curvature.times(point.at)), curvature)
 
 
 class _VarianceSearch:
     """Improves the variances between passes, which needs no rows."""
 
-    def __init__(self, shrinkage: Shrinkage) -> None:
-        self.shrinkage, self.settled = shrinkage, False
-        self.pace, self.last = np.ones_like(shrinkage.variance), np.zeros_like(shrinkage.variance)
+    def __init__(self, first: Callable[[Quadratic], Shrinkage], guide: Curvature | None) -> None:
+        self.first, self.guide = first, guide
+
+    def step(self, point: Point) -> Step:
+        quadratic = _quadratic(point)
+        if point.passes == 1:
+            self.shrinkage = self.first(quadratic)
+            self.pace = np.ones_like(self.shrinkage.variance)
+            self.last = np.zeros_like(self.pace)
+        posterior = self.update(quadratic, _UPDATES_PER_PASS * (point.passes <= _PASSES_THAT_LEARN))
+        change = posterior.mode.plus(point.at, -1)
         # Unshrunk weights of separated columns creep while the likelihood hardly moves.
-        self.tolerance = _TOLERANCE if len(shrinkage.variance) else _TOLERANCE**3
+        tolerance = _TOLERANCE if len(self.pace) else _TOLERANCE**3
+        sure = self.settled and quadratic.curvature is not self.guide
+        return Step(
+            change, posterior.prior.penalty, sure and _error_after(change, quadratic) < tolerance
+        )
 
     def update(self, quadratic: Quadratic, most: int) -> Posterior:
         posterior, self.settled = Posterior.of(quadratic, self.shrinkage.prior), not most

@@ -72,7 +72,7 @@ class Curvature:
 class Likelihood(NamedTuple):
     value: float
     gradient: Weights
-    curvature: Curvature | None
+    curvature: Curvature
 
 
 class _Derivatives(NamedTuple):
@@ -82,11 +82,14 @@ class _Derivatives(NamedTuple):
     own_curvature: Floats  # each arm's share of its first m rows
 
 
-def likelihood(chunks: Iterable[Observations], at: Weights, curvature: bool = True) -> Likelihood:
+def likelihood(
+    chunks: Iterable[Observations], at: Weights, curvature: Curvature | None = None
+) -> Likelihood:
+    """A given curvature is passed on, which saves most of the work."""
     arms, others, m = at.own.shape
     d = at.common.shape[1]
     first, second = np.triu_indices(others)
-    pairs = len(first) if curvature else 0
+    pairs = 0 if curvature else len(first)
     gradient = Weights(np.zeros((others, d)), np.zeros((arms, others, m)))
     sums = _Derivatives(*gradient, np.zeros((d, d * pairs)), np.zeros((arms, m, d * pairs)))
     at = Weights(*(np.ascontiguousarray(part, np.float64) for part in at))
@@ -96,8 +99,8 @@ def likelihood(chunks: Iterable[Observations], at: Weights, curvature: bool = Tr
     if m == d:
         gradient.common[:] = gradient.own.sum(axis=0)
         sums.common_curvature[:] = sums.own_curvature.sum(axis=0)
-    if not curvature:
-        return Likelihood(value, gradient, None)
+    if curvature:
+        return Likelihood(value, gradient, curvature)
 
     pair = np.zeros((others, others), np.intp)
     pair[first, second] = pair[second, first] = np.arange(pairs)

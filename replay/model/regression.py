@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from scipy.linalg import qr, solve_triangular
 from replay.arrays import Flags, Floats, Integers
 from replay.categorical import softmax
 from replay.errors import InputError, listing
-from replay.model.likelihood import Observations, Weights, likelihood
+from replay.model.likelihood import Curvature, Observations, Weights, likelihood
+from replay.model.newton import Point, Step, newton
 
 MOST_WEIGHTS = 10_000
-MOST_STEPS = 100
 _SAMPLE_ROWS_PER_COLUMN = 400  # of each outcome
 
 
@@ -52,108 +52,73 @@ def fit_mnl(X: Any, y: Any, penalty: float = 0.0) -> Regression:
     if basis is not None:
         x = x @ basis
     to_given = np.kron(np.eye(others), np.eye(d) if basis is None else basis)
-    objective = _Objective(x, outcome, np.ones(len(x)), penalty * to_given.T @ to_given)
-
-    theta, value, inverse = np.zeros(others * d), None, None
+    ridge = penalty * to_given.T @ to_given
+    rows = Observations.of(x, np.zeros(len(x), np.int32), outcome, np.ones(len(x)))
+    start, guide = Weights(np.zeros((others, d)), np.zeros((1, others, 0))), None
     if len(x) > 4 * _SAMPLE_ROWS_PER_COLUMN * d * (others + 1):
-        theta, value = _from_a_sample(objective, gram)
-    if value is None:
-        theta, step, value, inverse = _newton(objective, theta, 1e-12)
-        if not penalty and (moving := _still_moving(step, gram)).any():
-            raise InputError(
-                f"X separates outcome {listing(np.flatnonzero(moving) + 1)} from another perfectly "
-                "on some rows, so coefficients grow without end. Pass a penalty, such as penalty=1."
-            )
-    covariance = partial(_inverse_at, objective, theta, value) if inverse is None else inverse.copy
-    return Regression(
-        (to_given @ theta).reshape(others, d),
-        value + objective.penalty(theta),
-        lambda: to_given @ covariance() @ to_given.T,
-    )
-
-
-class _Objective:
-    def __init__(self, x: Floats, outcome: Integers, weight: Floats, ridge: Floats) -> None:
-        self.rows, self.ridge = (
-            Observations.of(x, np.zeros(len(x), np.int32), outcome, weight),
-            ridge,
+        # A row's worth of ridge, as the sample may be separable or collinear where X is not.
+        extra = np.kron(np.eye(others), gram / len(x))
+        near, step = _maximised(_sample(rows), start, ridge + extra, 1e-5 * len(x))
+        start = near.at.plus(step.change)
+        guide = Curvature(others, near.seen.curvature.common + extra, near.seen.curvature.cross)
+    end, step = _maximised(rows, start, ridge, 1e-6 if guide else 1e-12, guide)
+    best = end.at.plus(step.change)
+    # Curvature changes with the logits, so the guide holds only while they have moved little.
+    if guide and np.abs(x @ (best.common - start.common).T).max() > 3:
+        end, step = _maximised(rows, start, ridge, 1e-12)
+        best = end.at.plus(step.change)
+    if not penalty and (moving := _still_moving(step.change.common, gram)).any():
+        raise InputError(
+            f"X separates outcome {listing(np.flatnonzero(moving) + 1)} from another perfectly "
+            "on some rows, so coefficients grow without end. Pass a penalty, such as penalty=1."
         )
+    value, gradient, curvature = end.seen
+    loglik = value + gradient.plus(curvature.times(step.change), -0.5).dot(step.change)
 
-    def penalty(self, theta: Floats) -> float:
-        return float(theta @ self.ridge @ theta) / 2
+    def covariance() -> Floats:
+        seen = likelihood([rows], best) if curvature is guide else end.seen
+        if not np.isclose(seen.value, loglik, rtol=1e-10, atol=1e-2):
+            raise InputError("X was changed after the fit. Read stderr first, or fit a copy of X.")
+        return to_given @ _inverse(seen.curvature.common + ridge) @ to_given.T
 
-    def at(self, theta: Floats, curvature: bool) -> tuple[float, Floats, Any]:
-        """The value, its gradient and, if asked, the inverse of minus its Hessian."""
-        common = theta.reshape(-1, self.rows.x.shape[1])
-        found = likelihood([self.rows], Weights(common, np.zeros((1, len(common), 0))), curvature)
-        inverse = found.curvature and _inverse(found.curvature.common + self.ridge)
-        gradient = found.gradient.common.ravel() - self.ridge @ theta
-        return found.value - self.penalty(theta), gradient, inverse
-
-    def climb(
-        self, theta: Floats, step: Floats, value: float, curvature: bool
-    ) -> tuple[Floats, float, Floats, Any]:
-        """Take the step, halved until it does no harm."""
-        for _ in range(MOST_STEPS):
-            reached = self.at(theta + step, curvature)
-            if reached[0] >= value - 1e-11 * abs(value):
-                return theta + step, *reached
-            step = step / 2
-        raise _no_convergence()
+    return Regression((to_given @ best.common.ravel()).reshape(others, d), loglik, covariance)
 
 
-def _newton(
-    objective: _Objective, theta: Floats, tolerance: float
-) -> tuple[Floats, Floats, float, Floats]:
-    """The optimum, the last step to it, its value and its inverse curvature."""
-    value, gradient, inverse = objective.at(theta, curvature=True)
-    for _ in range(MOST_STEPS):
-        step = inverse @ gradient
-        if (gain := float(step @ gradient) / 2) < tolerance:
-            return theta + step, step, value + gain, inverse
-        theta, value, gradient, inverse = objective.climb(theta, step, value, curvature=True)
-    raise _no_convergence()
+def _maximised(
+    rows: Observations, at: Weights, ridge: Floats, tolerance: float, guide: Curvature | None = None
+) -> tuple[Point, Step]:
+    def penalty(weights: Weights) -> float:
+        return float(weights.common.ravel() @ ridge @ weights.common.ravel()) / 2
+
+    before: list[Floats] = []
+
+    def step_from(point: Point) -> Step:
+        theta = point.at.common.ravel()
+        bend: Any = point.seen.curvature.common + ridge
+        slope = point.seen.gradient.common.ravel() - ridge @ theta
+        if before and point.seen.curvature is guide:  # BFGS corrects the guide along each step
+            moved, turned, bend = theta - before[0], before[1] - slope, before[2]
+            if moved @ turned > 0:
+                pushed = bend @ moved
+                bend = (
+                    bend
+                    + np.outer(turned, turned / (moved @ turned))
+                    - np.outer(pushed, pushed / (moved @ pushed))
+                )
+        before[:] = theta, slope, bend
+        change = _inverse(bend) @ slope
+        last = float(change @ slope) / 2 < tolerance
+        return Step(Weights(change.reshape(at.common.shape), at.own), penalty, last)
+
+    return newton(lambda: [rows], at, step_from, guide, guided_passes=12)
 
 
-def _from_a_sample(objective: _Objective, gram: Floats) -> tuple[Floats, float | None]:
-    """Newton on a sample that keeps rare outcomes, then BFGS from its curvature on all rows.
-
-    That needs no Hessian of all rows. Returns the optimum and its value or, where the sample was
-    too poor a guide to be sure of it, a good start and None.
-    """
-    x, _, outcome, _ = objective.rows
-    size = len(objective.ridge)
+def _sample(rows: Observations) -> Observations:
+    """Keeps rare outcomes, and weights the others up."""
+    x, arm, outcome, _ = rows
     chance = np.minimum(_SAMPLE_ROWS_PER_COLUMN * x.shape[1] / np.bincount(outcome).clip(1), 1)
     kept = np.flatnonzero(np.random.default_rng(0).random(len(x)) < chance[outcome])
-    # A row's worth of ridge, as the sample may be separable or collinear where the data are not.
-    ridge = objective.ridge + np.kron(np.eye(size // len(gram)), gram / len(x))
-    sample = _Objective(x[kept], outcome[kept], 1 / chance[outcome[kept]], ridge)
-    start, _, _, inverse = _newton(sample, np.zeros(size), 1e-5 * len(x))
-
-    theta = start
-    value, gradient, _ = objective.at(theta, curvature=False)
-    for _ in range(30):
-        step = inverse @ gradient
-        if (gain := float(step @ gradient) / 2) < 1e-6:
-            # Curvature changes with the logits, so it holds only while they have moved little.
-            if np.abs(x @ (theta - start).reshape(-1, len(gram)).T).max() > 3:
-                break
-            return theta + step, None if _still_moving(step, gram).any() else value + gain
-        before, slope_before = theta, gradient
-        theta, value, gradient, _ = objective.climb(theta, step, value, curvature=False)
-        moved, turned = theta - before, slope_before - gradient
-        if (bend := moved @ turned) > 0:
-            pushed = inverse @ turned
-            half = np.outer(moved, moved * (1 + turned @ pushed / bend) / 2 - pushed) / bend
-            inverse = inverse + half + half.T
-    return start, None
-
-
-def _inverse_at(objective: _Objective, theta: Floats, value: float) -> Floats:
-    found, _, inverse = objective.at(theta, curvature=True)
-    if not np.isclose(found, value, rtol=1e-10, atol=1e-4):
-        raise InputError("X was changed after the fit. Read stderr first, or fit a copy of X.")
-    return inverse
+    return Observations.of(x[kept], arm[kept], outcome[kept], 1 / chance[outcome[kept]])
 
 
 def _inverse(matrix: Floats) -> Floats:
@@ -190,12 +155,7 @@ def _conditioned(x: Floats, penalty: float) -> tuple[Floats | None, Floats]:
 
 def _still_moving(last_step: Floats, gram: Floats) -> Flags:
     """Under separation the likelihood levels off while each step still moves logits by about 1."""
-    by_outcome = last_step.reshape(-1, len(gram))
-    return np.einsum("ki,ij,kj->k", by_outcome, gram, by_outcome) > 0.25
-
-
-def _no_convergence() -> InputError:
-    return InputError("The fit did not converge. Pass a larger penalty, or rescale X's columns.")
+    return np.einsum("ki,ij,kj->k", last_step, gram, last_step) > 0.25
 
 
 def _checked(X: Any, y: Any, penalty: float) -> tuple[Floats, Integers]:

@@ -138,7 +138,7 @@ def test_awkward_columns_and_a_lone_outcome_give_a_finite_fit(shrink):
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
-    monkeypatch.setattr(fitting, "MOST_PASSES", 2)
+    monkeypatch.setattr("replay.model.newton.MOST_PASSES", 2)
     with pytest.raises(replay.InputError, match="did not converge"):
         replay.fit(ad_log())
 

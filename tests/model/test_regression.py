@@ -58,7 +58,7 @@ def test_derivatives_match_finite_differences(m):
     ahead, behind = at.plus(way, 1e-5), at.plus(way, -1e-5)
     assert value == pytest.approx(naive(at))
     assert gradient.dot(way) == pytest.approx((naive(ahead) - naive(behind)) / 2e-5)
-    turn = likelihood(rows, behind, False).gradient.plus(likelihood(rows, ahead).gradient, -1)
+    turn = likelihood(rows, behind, curvature).gradient.plus(likelihood(rows, ahead).gradient, -1)
     for found, expected in zip(curvature.times(way), turn, strict=True):
         np.testing.assert_allclose(found, expected / 2e-5, atol=1e-5)
 
