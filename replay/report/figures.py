@@ -6,7 +6,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
@@ -57,10 +56,8 @@ def _figure(chart: Chart) -> Figure:
         legend = figure.legend(handles, ["-"] * len(keys), loc="outside right upper", frameon=False)
         for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
             text.set_text(textwrap.fill(label, _LABEL_WIDTH))
-    texts = figure.findobj(Text)
-    families = _families("".join(text.get_text() for text in texts))
-    for text in texts:
-        text.set(parse_math=False, usetex=False, fontfamily=families)
+    for text in figure.findobj(Text):
+        text.set(parse_math=False, usetex=False)
     return figure
 
 
@@ -125,18 +122,3 @@ def _set_axis(axes: Axes, side: str, axis: Axis) -> None:
     axes.set(**{f"{side}lim": (axis.low, axis.high), f"{side}label": axis.label})
     getattr(axes, f"{side}axis").set_ticks(values, texts)
     axes.minorticks_off()
-
-
-def _families(text: str) -> list[str]:
-    """The default font, then installed ones for the characters that it lacks."""
-    default = get_font(findfont(FontProperties()))
-    families = [default.family_name]
-    lacking = {ord(each) for each in text if each.isprintable()} - set(default.get_charmap())
-    for font in sorted(fontManager.ttflist, key=lambda font: font.name):
-        if not lacking:
-            break
-        if font.weight == 400 and font.style == "normal" and "Last Resort" not in font.name:
-            covered = lacking & set(get_font(font.fname).get_charmap())
-            families += [font.name] if covered else []
-            lacking -= covered
-    return families

@@ -53,8 +53,13 @@ def test_a_folder_whose_files_differ_reads_as_one_log(tmp_path):
     assert_same_log(read(folder), read(frame))
     assert_same_log(read(folder / "part-*.parquet"), read(frame))
     assert_same_log(read(tmp_path / "**" / "*.parquet"), read(frame))
+    (folder / "_temporary").mkdir()
+    frame.write_parquet(folder / "_temporary" / "part-1.parquet")
+    assert_same_log(read(tmp_path / "**" / "part-[12]*.parquet"), read(frame))
     frame.drop("age").write_parquet(folder / "part-11.parquet")
     assert "part-11.parquet lacks the column 'age'" in refusal(folder)
+    (folder / "_delta_log").mkdir()
+    assert "Delta table" in refusal(folder / "*.parquet")
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "jsonl"])

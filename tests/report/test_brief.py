@@ -55,11 +55,7 @@ def test_figures_hold_the_scores_and_names_as_typed_and_leave_global_state_alone
     assert mpl.rcParams.copy() == before and ("matplotlib.pyplot" in sys.modules) == had_pyplot
 
 
-def test_figures_find_an_installed_font_for_another_script():
-    from matplotlib.font_manager import fontManager
-
-    if not any("CJK" in font.name for font in fontManager.ttflist):
-        pytest.skip("no CJK font is installed")
-    figure = ordinary(["春のセール", "b"], outcomes=["none", "click"]).figures()["Ranking"]
-    with warnings.catch_warnings(action="error"):
-        figure.savefig(io.BytesIO())
+def test_figures_take_their_font_from_matplotlibs_settings():
+    with mpl.rc_context({"font.family": "DejaVu Serif"}):
+        figure = ordinary().figures()["Ranking"]
+    assert figure.axes[0].get_yticklabels()[0].get_fontname() == "DejaVu Serif"

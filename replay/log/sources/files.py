@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
+from fsspec.implementations.arrow import ArrowFSWrapper
 from pyarrow import fs
 
 from replay.errors import InputError
@@ -19,6 +19,7 @@ from replay.log.values import in_canonical_order
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv"}
 _FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")
+_HIDDEN = re.compile(r"(^|/)[._]")
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,17 @@ def find_files(path: str, any_format: bool = False) -> list[File]:
     """A file, a glob's matches or a folder's data files, in the order of their names."""
     if path.startswith("s3://"):
         system = fs.S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
-        root, *parts = path.removeprefix("s3://").strip("/").split("/")
+        place = path.removeprefix("s3://").strip("/")
     elif "://" in path:
         raise InputError(f"Cannot read {path}: only local and s3:// paths work. Download it first.")
     else:
         system = fs.LocalFileSystem()
-        root, *parts = Path(path).expanduser().absolute().parts
+        place = Path(path).expanduser().absolute().as_posix()
     on_s3 = "Check AWS_REGION, the credentials and AWS_ENDPOINT_URL." * path.startswith("s3://")
     with reading(path, on_s3):
         files = {
             file.info.path: file
-            for match in _matches(system, root, parts)
+            for match in _matches(system, PurePosixPath(place))
             for file in _files_at(system, match, any_format)
         }
     if not files:
@@ -91,21 +92,25 @@ def partition_columns(files: list[File]) -> pl.DataFrame:
     return pl.DataFrame([c.cast(pl.Int64) if c.str.contains(whole).all() else c for c in columns])
 
 
-def _matches(system: fs.FileSystem, folder: str, parts: list[str]) -> Iterator[fs.FileInfo]:
-    literal = system.get_file_info(str(PurePosixPath(folder, *parts)))
-    if literal.type != fs.FileType.NotFound:
-        yield literal
-    elif parts:
-        first, *rest = parts
-        step = str(PurePosixPath(folder, first))
-        if not set(first) & set("*?[") or system.get_file_info(step).type != fs.FileType.NotFound:
-            yield from _matches(system, step, rest)
-            return
-        if first == "**":
-            yield from _matches(system, folder, rest)
-        for entry in _entries(system, folder):
-            if fnmatchcase(entry.base_name, first) and not (rest and entry.is_file):
-                yield from _matches(system, entry.path, parts if first == "**" else rest)
+def _matches(system: fs.FileSystem, path: PurePosixPath) -> list[fs.FileInfo]:
+    """The path is no pattern as far as it exists, as a folder's name may hold brackets."""
+    plain = (
+        each for each in (path, *path.parents) if each.parts and not set(str(each)) & set("*?")
+    )
+    root = next(
+        (each for each in plain if system.get_file_info(str(each)).type != fs.FileType.NotFound),
+        path,
+    )
+    found = ["."]
+    if root != path:
+        pattern = str(path.relative_to(root))
+        found = ArrowFSWrapper(fs.SubTreeFileSystem(str(root), system)).glob(pattern)
+        found = [
+            name for name in found if len(_HIDDEN.findall(name)) <= len(_HIDDEN.findall(pattern))
+        ]
+        for folder in {parent for name in found for parent in PurePosixPath(name).parents}:
+            _entries(system, str(root / folder))  # refuses a Delta table
+    return system.get_file_info([str(root / name) for name in found])
 
 
 def _entries(system: fs.FileSystem, folder: str) -> list[fs.FileInfo]:
