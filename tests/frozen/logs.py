@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from replay.estimators import registry, scoring
-from replay.estimators.method import MethodSettings, Scoring
+from replay.estimators.method import Scoring
 from replay.log.batch import Batch
 from replay.log.features import per_arm_features
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.specs import as_policy
+from replay.study.settings import Settings
 
 METHODS = [name for name, method in registry.METHODS.items() if method.read]
 
@@ -83,9 +84,7 @@ class BySegment(Frozen):
 
 def scores(log, policy, *methods, seed=0, **settings):
     policies = [as_policy(policy)]
-    return scoring.score(
-        Scoring(log, MethodSettings.checked({"seed": seed} | settings)), policies, methods
-    )
+    return scoring.score(Scoring(log, Settings.among({"seed": seed} | settings)), policies, methods)
 
 
 def score(log, policy, method="snips", **settings):
