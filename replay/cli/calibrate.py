@@ -8,6 +8,10 @@ from typer import Option
 
 def calibrate(
     logs: Annotated[int, Option(metavar="N", min=2, help="Logs of each kind.")] = 500,
+    case_logs: Annotated[int, Option(metavar="N", min=2, help="Of each messy case.")] = 200,
+    only: Annotated[
+        str, Option(metavar="TEXT", help="Print only the kinds with this in their name.")
+    ] = "",
     seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives other logs.")] = 0,
     out: Annotated[Path, Option(metavar="FILE", help="The page.")] = Path("calibration.html"),
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Processes.")] = None,
@@ -17,8 +21,9 @@ def calibrate(
     from replay.report.tables import as_table
     from replay.report.terminal import say, show_table
 
-    scores, named = run_calibration(logs, seed, workers)
-    show_table(as_table(by_method(scores)))
-    show_table(as_table(named))
-    write_calibration(scores, named, logs, out)
-    say(f"Report: {out}")
+    scores, named, cases = run_calibration(logs, case_logs, seed, workers, only)
+    for table in (by_method(scores) if scores.height else scores, named, cases):
+        show_table(as_table(table))
+    if not only:
+        write_calibration(scores, named, cases, logs, out)
+        say(f"Report: {out}")

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from rich.progress import track
 
-from replay.experiments.calibration.scenarios import GRID, VERDICTS, Scenario
+from replay.experiments.calibration.case import Case
+from replay.experiments.calibration.cases import all_cases
+from replay.experiments.calibration.scenarios import GRID, VERDICTS
 from replay.experiments.calibration.trials import measure_scores, measure_verdicts
 from replay.report.document import Section, write_document
 
@@ -16,22 +19,24 @@ _ENOUGH_POSITIVES = 100
 
 
 def run_calibration(
-    logs: int,
-    seed: int,
-    workers: int | None,
-    grid: Sequence[Scenario] = GRID,
-    verdicts: Sequence[Scenario] = VERDICTS,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+    logs: int, case_logs: int, seed: int, workers: int | None, only: str = ""
+) -> list[pl.DataFrame]:
+    """The scores, the verdicts and the cases, for the kinds of log whose names hold `only`."""
+    parts: list[tuple[Any, Sequence[Any], int]] = [
+        (measure_scores, GRID, logs),
+        (measure_verdicts, VERDICTS, logs),
+        (Case.measure, all_cases(), case_logs),
+    ]
     # Processes, as these small logs spend most of their time in Python.
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        jobs = [pool.submit(measure_scores, each, logs, seed) for each in grid]
-        jobs += [pool.submit(measure_verdicts, each, logs, seed) for each in verdicts]
-        found = [job.result() for job in track(jobs, "Calibrating", transient=True)]
-    scores, named = (
-        pl.DataFrame([row for rows in part for row in rows], infer_schema_length=None)
-        for part in (found[: len(grid)], found[len(grid) :])
-    )
-    return scores, named
+        jobs = [
+            [pool.submit(measure, each, count, seed) for each in kinds if only in each.name]
+            for measure, kinds, count in parts
+        ]
+        for job in track([job for part in jobs for job in part], "Calibrating", transient=True):
+            job.result()
+    rows = ([row for job in part for row in job.result()] for part in jobs)
+    return [pl.DataFrame(each, infer_schema_length=None) for each in rows]
 
 
 def by_method(scores: pl.DataFrame) -> pl.DataFrame:
@@ -47,7 +52,9 @@ def by_method(scores: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def write_calibration(scores: pl.DataFrame, named: pl.DataFrame, logs: int, page: Path) -> None:
+def write_calibration(
+    scores: pl.DataFrame, named: pl.DataFrame, cases: pl.DataFrame, logs: int, page: Path
+) -> None:
     sections = [
         Section(
             "Each method",
@@ -62,6 +69,11 @@ def write_calibration(scores: pl.DataFrame, named: pl.DataFrame, logs: int, page
             "The verdict",
             "Six policies are compared on each log. Where all arms are equal, any winner is false.",
             named,
+        ),
+        Section(
+            "The advice on messy logs",
+            "Each figure is a mean over the logs of one case. For a yes or no, that is a share.",
+            cases,
         ),
     ]
     for (name,), cell in scores.group_by("logs like", maintain_order=True):
