@@ -7,6 +7,7 @@ from scipy.special import gammainccinv, gammaincinv
 
 from replay.arrays import Floats
 from replay.checks import Check
+from replay.diagnostics.users import user_checks
 from replay.errors import listing
 from replay.log.log import Log
 
@@ -61,7 +62,7 @@ def log_health(log: Log) -> list[Check]:
     )
     if log.propensity_kind == "none":
         message = "The log has no propensities, so every score rests on a model alone."
-        return [Check("support", "warn", message), positives]
+        return [Check("support", "warn", message), positives, *user_checks(log)]
 
     effective = float(totals.weight.sum() ** 2 / totals.squares.sum())
     heaviest = 1 / log.summary.least_propensity
@@ -82,6 +83,7 @@ def log_health(log: Log) -> list[Check]:
             value=heaviest,
         ),
         positives,
+        *user_checks(log),
     ]
 
 
@@ -94,7 +96,10 @@ def _support(log: Log, totals: ArmTotals) -> Check:
         for each in (totals.offered, totals.weight, totals.squares)
     )
     alpha = np.append(np.full(len(arms), 1 / len(arms)), 1) * FALSE_ALARMS / 4
-    low, high = _total_bounds(weight, squares, 1 / log.summary.least_propensity, alpha)
+    effect = log.arm_design_effect
+    low, high = _total_bounds(
+        weight, effect * squares, effect / log.summary.least_propensity, alpha
+    )
     ratio = weight / offered
     off = (low > offered) | (high < offered)
     overall = float(ratio[-1])

@@ -5,6 +5,7 @@ import numpy as np
 from replay.arrays import Floats
 from replay.checks import Check
 from replay.errors import Unanswerable, listing
+from replay.inference.allowance import degrees_of_freedom
 from replay.inference.intervals import MeanBounds
 from replay.inference.sums import WeightedSums
 from replay.log.log import Log
@@ -16,7 +17,7 @@ FEW_POSITIVES = 10
 DOMINANT_SHARE = 0.1
 
 
-def weight_gap(sums: WeightedSums, heaviest_possible: float) -> float:
+def weight_gap(sums: WeightedSums, heaviest_possible: float, design_effect: float = 1.0) -> float:
     """How far the mean weight lies from 1, if that is beyond doubt, and otherwise 0.
 
     Raises Unanswerable for a large gap, unless rare, heavy rows that happened not to be logged
@@ -27,9 +28,12 @@ def weight_gap(sums: WeightedSums, heaviest_possible: float) -> float:
     if gap <= 2 * np.linalg.norm(errors) + 1e-6:  # single precision rounds this much
         return 0.0
 
+    unseen = min(design_effect / sums.count, 1.0)
+    freedom = degrees_of_freedom(sums.rows / rows, design_effect) if sums.has_users else np.inf
+
     def chance_explains(heaviest: float) -> bool:
         most = 2 * max(heaviest * sums.count / rows, 1.0)  # the heaviest yet is not the limit
-        low, high = MeanBounds(mean, errors, 1 / sums.count, (0.0, most))(BEYOND_DOUBT)
+        low, high = MeanBounds(mean, errors, unseen, (0.0, most), freedom=freedom)(BEYOND_DOUBT)
         return low <= 1 <= high
 
     if chance_explains(sums.largest):

@@ -64,7 +64,7 @@ def _estimates(
     heaviest = max(1 / log.summary.least_propensity, sums.largest)
     facts: dict[str, Any] = {"policy": name}
     if progress.shown is None:
-        gap = weight_gap(sums, heaviest)
+        gap = weight_gap(sums, heaviest, log.arm_design_effect)
         facts["checks"] = weight_checks(name, sums, gap)
     else:
         gap = unlogged_gap(log, progress.shown)
@@ -88,7 +88,8 @@ def _estimate(
 ) -> Estimate:
     """With `heaviest`, a bound on any row's weight, the interval is the anytime-valid one."""
     rewards = lowest, highest = log.problem.reward_range
-    unbiased, notes = reading.unbiased, [reading.note] * bool(reading.note)
+    allowance = sums.allowance(log)
+    unbiased, notes = allowance.applied(reading.unbiased), [reading.note] * bool(reading.note)
     value = unbiased.value if reading.biased is None else reading.biased
     slack = 1e-9 * max(abs(lowest), abs(highest))
     if not lowest - slack <= value <= highest + slack:
@@ -102,7 +103,9 @@ def _estimate(
     if log.propensity_kind in _PROPENSITY_NOTES:
         notes.append(_PROPENSITY_NOTES[log.propensity_kind])
 
-    bounds: Any = unbiased if heaviest is None else AnytimeBounds.of(sums, heaviest, rewards)
+    bounds: Any = unbiased
+    if heaviest is not None:
+        bounds = AnytimeBounds.of(sums, heaviest, rewards, allowance.cautious_effect)
     # What the uncovered choices could add or take away counts as two standard errors.
     unknown_part = uncovered * max(highest - value, value - lowest) / 2
     total = sums.weight.sum()
@@ -114,9 +117,10 @@ def _estimate(
         bounds=Reported(bounds, value, uncovered, rewards),
         variance=float(unbiased.influence @ unbiased.influence + unknown_part**2),
         influence=unbiased.influence,
+        freedom=unbiased.freedom,
         rows_kept=sums.kept,
         positives_kept=sums.positives,
-        effective_rows=sums.effective_rows,
+        effective_rows=sums.effective_rows / allowance.design_effect,
         outcome_shares=sums.by_outcome / total,
         arm_shares=sums.by_arm / total,
     )

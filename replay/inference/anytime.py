@@ -31,11 +31,16 @@ class AnytimeBounds:
 
     @staticmethod
     def of(
-        sums: WeightedSums, heaviest: float, reward_range: tuple[float, float]
+        sums: WeightedSums,
+        heaviest: float,
+        reward_range: tuple[float, float],
+        design_effect: float = 1.0,
     ) -> "AnytimeBounds":
+        """With users, so many rows make one bet. That is an approximation, not the theorem."""
         unit = sums.largest_row_weight
         totals = np.array([sums.rows.sum(), sums.weight.sum(), sums.earned.sum()])
-        return AnytimeBounds(totals / unit, sums.products / unit**2, heaviest / unit, reward_range)
+        totals, products = totals / design_effect, sums.products / design_effect
+        return AnytimeBounds(totals / unit, products / unit**2, heaviest / unit, reward_range)
 
     def __call__(self, alpha: float) -> tuple[float, float]:
         lowest, highest = self.reward_range

@@ -32,6 +32,7 @@ class Estimate:
     variance: float = 0.0
     # Each group of rows' share of the error (see `splitting.by_group`). It pairs estimates.
     influence: Floats | None = None
+    freedom: float = float("inf")  # of the variance, which few users leave uncertain
 
     last_fifth: Interval | None = None  # a learner's final fifth
     regret: Interval | None = None  # summed over the horizon; simulation only

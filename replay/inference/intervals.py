@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import copysign, log, sqrt
+from math import copysign, inf, log, sqrt
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from replay.arrays import Floats
 
@@ -27,29 +27,37 @@ class MeanBounds:
     unseen_weight: float  # the share of the estimate that one more row could have
     reward_range: tuple[float, float]
     extra_variance: float = 0.0  # from sources other than the rows' own rewards
+    freedom: float = inf  # of the variance, which few users leave uncertain
+    # How far towards each end of the range the imagined row lies, or as far as the furthest seen.
+    extent: tuple[float, float] = (1.0, 1.0)
 
     def __call__(self, alpha: float) -> tuple[float, float]:
         lowest, highest = self.reward_range
+        if not self.freedom:
+            return lowest, highest
         errors, z = self.influence[self.influence != 0], -float(ndtri(alpha / 2))
         below, above = self.value - lowest, highest - self.value
         # The least share of the weight that explains each error: the true one, for 0/1 rewards.
         reach = np.where(errors > 0, above, below)
         shares = abs(errors) / np.where(reach > abs(errors), reach, np.inf)
         shares /= max(shares.sum(), 1.0)
-        low = self.value - self._reach(-errors, shares, below, z)
-        high = self.value + self._reach(errors, shares, above, z)
+        student = critical_value(alpha, self.freedom) / z
+        down = student * self._reach(-errors, shares, below, self.extent[0], z)
+        up = student * self._reach(errors, shares, above, self.extent[1], z)
+        low, high = self.value - min(down, max(below, 0)), self.value + min(up, max(above, 0))
         return float(min(low, highest)), float(max(high, lowest))
 
-    def _reach(self, errors: Floats, shares: Floats, room: float, z: float) -> float:
+    def _reach(self, errors: Floats, shares: Floats, room: float, extent: float, z: float) -> float:
         """How far above the value the quantile lies whose normal score is z, at most `room`."""
         unseen = self.unseen_weight
-        spread = sqrt(errors @ errors + self.extra_variance + (unseen * room) ** 2)
+        imagined = min(max(unseen * room * extent, errors.max(initial=0)), unseen * room)
+        spread = sqrt(errors @ errors + self.extra_variance + imagined**2)
         if room <= 0 or spread == 0:
             return 0.0
         # Two more terms: the rest of the weight, as rows like the imagined one, and that row.
         rest = max(1 - shares.sum(), 0.0)
         rows = max(rest / max(unseen, 1e-12), 1.0)
-        fixed = np.append(errors, [0.0, unseen * room]) / spread
+        fixed = np.append(errors, [0.0, imagined]) / spread
         moving = np.append(shares, [rest / rows, unseen])
         shapes = np.append(np.ones(len(errors)), [rows, 1.0])
         normal = -errors.sum() / spread, self.extra_variance / spread**2
@@ -66,6 +74,11 @@ class MeanBounds:
         if near == 0 and excess(near) >= 0:
             return 0.0
         return spread * float(brentq(excess, near, far, xtol=1e-5))
+
+
+def critical_value(alpha: float, freedom: float) -> float:
+    """How many standard errors a two-sided interval reaches."""
+    return -float(ndtri(alpha / 2) if freedom == inf else stdtrit(max(freedom, 1), alpha / 2))
 
 
 def _score_of_negative(scales: Floats, shapes: Floats, mean: float, variance: float) -> float:

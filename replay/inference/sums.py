@@ -3,8 +3,10 @@
 import numpy as np
 
 from replay.arrays import Floats
+from replay.inference.allowance import Allowance
 from replay.inference.shrunk_sums import ShrunkSums
 from replay.log.batch import Batch
+from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.log.splitting import GROUPS, by_group
 
@@ -27,10 +29,12 @@ class WeightedSums:
         self.by_outcome = np.zeros(len(problem.outcomes))  # uw
         self.by_arm = np.zeros(len(problem.arms))  # uw
         self.tamed = tamed
+        self.has_users = False
 
     def add(self, batch: Batch, w: Floats, q: Floats | None, d: Floats | None) -> None:
         u, kept = batch.weight, np.flatnonzero(w)
         self.count += len(batch)
+        self.has_users = batch.has_users
         self.rows += by_group(batch.unit, u)
         self.products[0, 0] += u @ u
         self.largest_row_weight = max(self.largest_row_weight, float(u.max()))
@@ -65,6 +69,13 @@ class WeightedSums:
     @property
     def mean_weight(self) -> float:
         return float(self.weight.sum() / self.rows.sum())
+
+    def allowance(self, log: Log) -> Allowance:
+        total = self.weight.sum()
+        value = self.earned.sum() / total
+        errors, centred = (self.earned - value * self.weight) / total, np.array([0, -value, 1])
+        variance = centred @ self.products @ centred / total**2
+        return Allowance.of(log, self.weight / total, errors, variance, 1 / self.heavy_share)
 
     @property
     def effective_rows(self) -> float:

@@ -28,15 +28,20 @@ class Batch:
     propensity: Floats  # float64; NaN when the log has none
     weight: Floats  # float64: how many real rows this one stands for
     position: Integers  # int16: an index into the log's positions; 0 when it has none
+    user: Integers  # int64, rows by 1: the hash of the user's id; no columns if the log has none
     table: pl.DataFrame | None = None  # source columns, when asked for
 
     def __len__(self) -> int:
         return len(self.row)
 
     @property
+    def has_users(self) -> bool:
+        return bool(self.user.shape[1])
+
+    @property
     def unit(self) -> Integers:
         """What is independent. Rows of one unit stay together in every split and interval."""
-        return self.row
+        return self.user[:, 0] if self.has_users else self.row
 
     @cached_property
     def slot(self) -> Integers:
@@ -85,11 +90,19 @@ class Batch:
             propensity=column(propensity, np.float64),
             weight=column(optional.get("weight", 1), np.float64),
             position=column(optional.get("position", 0), np.int16),
+            user=column(optional["user"], np.int64)[:, None]
+            if "user" in optional
+            else nobody(rows),
             table=optional.get("table"),
         )
 
 
 ARRAYS = tuple(field.name for field in fields(Batch) if field.name != "table")
+
+
+def nobody(rows: int) -> Integers:
+    """`Batch.user` for rows that have no users."""
+    return np.zeros((rows, 0), np.int64)
 
 
 def pieces(problem: Problem, batch: Batch, width: int = 0) -> Iterator[Batch]:

@@ -11,7 +11,7 @@ import polars as pl
 from replay.arrays import Integers
 from replay.errors import InputError
 from replay.log import limits, times, values
-from replay.log.batch import ARRAYS, Batch
+from replay.log.batch import ARRAYS, Batch, nobody
 from replay.log.encoding import Encoding
 from replay.log.outcomes import Outcomes
 from replay.log.propensity import LoggingPolicy
@@ -20,6 +20,7 @@ from replay.log.settings import LogSettings
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import Table
 from replay.log.spill import SpilledRows
+from replay.log.users import units_of
 
 _ROW, _TIME = "replay: row", "replay: time"
 
@@ -40,18 +41,21 @@ class Encoder:
             return values.numbers(frame[name]).copy() if name else np.full(frame.height, default)
 
         outcome, reward = self.outcomes.read(frame, self.settings)
+        user = self.settings.user_column
         batch = Batch(
             **self.encoding.arrays(frame, rows, self.slots),
             outcome=outcome,
             reward=reward,
             propensity=np.minimum(column(self.settings.propensity_column, np.nan), 1),
             weight=column(self.settings.weight, 1.0),
+            user=units_of(frame[user], rows)[:, None] if user else nobody(frame.height),
         )
         return replace(batch, propensity=self.logging.propensity(batch)) if self.logging else batch
 
     def encode(self, table: Table, may_spill: bool) -> RowStore:
         table.arms = self.encoding.arms
         row_bytes = 40 + 4 * (len(self.encoding.features) + self.slots)
+        row_bytes += 8 * bool(self.settings.user_column)
         spills = may_spill and self.rows * row_bytes > limits.HELD_BYTES
         ordered = _Ordered(self, table, spills)
         batches = (

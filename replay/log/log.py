@@ -14,6 +14,8 @@ from replay.log.encoding import Encoding
 from replay.log.problem import Problem
 from replay.log.row_store import HeldRows, Keep, RowStore
 from replay.log.summary import Summary, summarise
+from replay.log.tails import Tail, reward_tails
+from replay.log.user_totals import UserTotals, user_totals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,10 +31,30 @@ class Log:
     settings: dict[str, Any] = field(default_factory=dict)  # read_log's arguments, as JSON
     checks: tuple[Check, ...] = ()
     encoding: Encoding | None = None  # None for a log made of arrays
+    user: str | None = None  # the column of users' ids, given or found
 
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.problem, self.batches())
+
+    @cached_property
+    def tails(self) -> tuple[Tail, Tail] | None:
+        return reward_tails(self.problem, self.batches())
+
+    @cached_property
+    def users(self) -> UserTotals | None:
+        """None if every row stands alone."""
+        return user_totals(self.batches(), len(self.problem.arms))
+
+    @property
+    def units(self) -> int:
+        """How many independent units the rows make."""
+        return self.users.units if self.users else len(self)
+
+    @property
+    def arm_design_effect(self) -> float:
+        """How many rows it takes to tell as much about the arms' chances as one independent row."""
+        return self.users.arm_design_effect if self.users else 1.0
 
     @property
     def context_columns(self) -> tuple[str, ...]:

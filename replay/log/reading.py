@@ -31,6 +31,7 @@ from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import Table, find_column
 from replay.log.survey import Survey, survey_log
+from replay.log.users import find_user
 from replay.validation import refusing_unknown
 
 
@@ -49,6 +50,7 @@ def read_log(
     position: str | None = None,
     time: str | None = None,
     weight: str | None = None,
+    user: str | None = None,
     arm_features: Any = None,
     path: str | Path | None = None,
     query: str | None = None,
@@ -68,6 +70,7 @@ def read_log(
         position: The column of the place in a display.
         time: The column by which rows are put in order.
         weight: The column of sampling weights.
+        user: The column of ids whose rows count as one unit, or none. By default it is found.
         arm_features: A table or file with a row per arm.
         path: A file, glob or folder, in place of `source`.
         query: DuckDB SQL, which reads the source, if there is one, as the table `log`.
@@ -88,6 +91,8 @@ def read_log(
     try:
         if settings.propensity_column:
             _require_propensity(table, settings.propensity_column)
+        if settings.user is None:
+            settings = settings.model_copy(update={"user": find_user(table, settings)})
         arm_source = settings.arm_features if arm_table is None else arm_table
         log = _read(table, settings, amounts, arm_source, from_files)
     except InputError as error:
@@ -145,10 +150,10 @@ def _read(
     if settings.propensity == "estimate":
         checks += fitted_checks(encoder, sample)
     elif encoder.logging:
-        checks += stated_checks(encoder, rows.batches(), sample, leaks)
+        checks += stated_checks(encoder, rows.batches, sample, leaks)
     elif settings.propensity_column and _is_a_fixed_split(sample):
         split = replace(encoder, logging=FixedSplit(shown / shown.sum()))
-        checks += stated_checks(split, (), sample, leaks)
+        checks += stated_checks(split, rows.batches, sample, leaks)
 
     width = len(encoding.features)
     typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))
@@ -177,6 +182,7 @@ def _read(
         timed=bool(settings.time),
         checks=tuple(checks),
         encoding=encoding,
+        user=settings.user_column,
     )
 
 

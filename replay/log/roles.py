@@ -34,5 +34,6 @@ ROLES = (
     Role("position", "The place in a display. Each counts as a decision.", "ids", "position|slot"),
     Role("time", "When the arm was shown.", "times"),
     Role("weight", "A sampling weight.", "numbers", "^(sample_|row_)?weight$"),
+    Role("user", "Rows that share this id count as one unit; or none.", "anything"),
     Role("context", "Only what was known before the choice.", "anything", several=True),
 )

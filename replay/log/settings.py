@@ -48,6 +48,7 @@ class LogSettings(Checked):
     position: str | None = None
     time: str | None = None
     weight: str | None = None
+    user: str | None = None  # "none" for independent rows; by default, found by its name
     arm_features: str | None = None  # a path, which like those in a query may use {log_folder}
 
     @field_validator("path", "arm_features", mode="before")
@@ -76,6 +77,8 @@ class LogSettings(Checked):
             raise ValueError("Name the outcome column, the reward column, or both.")
         if self.action in self.context:
             raise ValueError(f"'{self.action}' is the action, so take it out of the context.")
+        if self.user == self.action:
+            raise ValueError(f"'{self.action}' is the action, so it cannot be the user too.")
         if self.propensity == "by-arm" and self.candidates:
             raise ValueError(
                 "A fixed split ('by-arm') cannot hold when the candidates vary. "
@@ -112,11 +115,16 @@ class LogSettings(Checked):
         return None if self.propensity in PROPENSITY_WORDS else self.propensity
 
     @property
+    def user_column(self) -> str | None:
+        return None if self.user == "none" else self.user
+
+    @property
     def outcome_columns(self) -> list[str]:
         return [self.outcome] if isinstance(self.outcome, str) else self.outcome or []
 
     def columns_of(self, role: Role) -> list[str]:
-        named = self.propensity_column if role.name == "propensity" else getattr(self, role.name)
+        takes_words = role.name in ("propensity", "user")
+        named = getattr(self, f"{role.name}_column" if takes_words else role.name)
         return [named] if named and isinstance(named, str) else named or []
 
     @property

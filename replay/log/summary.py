@@ -55,4 +55,5 @@ def checksum(batches: Iterable[Batch]) -> str:
 
 def _checksums(batch: Batch) -> bytes:
     """A CRC per field, which is several times quicker than hashing the rows themselves."""
-    return b"".join(zlib.crc32(getattr(batch, name).ravel()).to_bytes(4) for name in ARRAYS)
+    names = (name for name in ARRAYS if name != "user" or batch.has_users)
+    return b"".join(zlib.crc32(getattr(batch, name).ravel()).to_bytes(4) for name in names)

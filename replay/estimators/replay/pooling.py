@@ -18,8 +18,10 @@ from replay.estimators.replay.totals import (
     curve_ends,
 )
 from replay.estimators.replay.variance import variance_parts
+from replay.inference.allowance import Allowance
 from replay.inference.estimate import Estimate, Interval
 from replay.inference.intervals import MeanBounds
+from replay.log.log import Log
 
 
 def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) -> Estimate:
@@ -48,8 +50,8 @@ def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) 
     weight = sums["groups"][:, WHOLE_RUN, WEIGHT].sum()
     squares, positives = sums["moments"].sum(axis=0)
     row_variance = max(squares / weight - np.nanmean(values) ** 2, 0)
-    whole = _bounds(setup, sums, WHOLE_RUN, uniform_errors)
-    last = _bounds(setup, sums, LAST_FIFTH, uniform_errors)
+    whole = _bounds(setup, sums, WHOLE_RUN, uniform_errors, row_variance)
+    last = _bounds(setup, sums, LAST_FIFTH, uniform_errors, row_variance)
     variance = float(whole.influence @ whole.influence + whole.extra_variance)
     short = finished.size - finished.sum()
     notes = [] if exact else [_bias_label(kept_share)]
@@ -63,12 +65,13 @@ def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) 
         bounds=whole,
         variance=variance,
         influence=whole.influence,
+        freedom=whole.freedom,
         note=" ".join(notes),
         last_fifth=Interval(last.value, *last(0.05)),
         runs=int(finished.sum()),
         rows_kept=float(values.shape[1] * setup.horizon),
         positives_kept=float(positives / passes),
-        effective_rows=_effective_rows(sums["groups"][:, WHOLE_RUN, MASS], len(setup.log)),
+        effective_rows=_effective_rows(sums["groups"][:, WHOLE_RUN, MASS], setup.log),
         outcome_shares=sums["outcomes"].sum(axis=0) / sums["outcomes"].sum(),
         arm_shares=sums["arms"].sum(axis=0) / sums["arms"].sum(),
         curve=_curve(setup, sums["spans"], whole, variance, row_variance),
@@ -76,21 +79,31 @@ def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) 
     )
 
 
-def _bounds(setup: ReplaySetup, sums: Arrays, window: int, uniform_errors: Floats) -> MeanBounds:
+def _bounds(
+    setup: ReplaySetup, sums: Arrays, window: int, uniform_errors: Floats, row_variance: float
+) -> MeanBounds:
     values, groups = sums["values"][:, window], sums["groups"][:, window]
     value = float(np.nanmean(values))
     weight = groups[:, WEIGHT].sum() / len(groups)
     centre = groups[:, SCORE].sum() / groups[:, WEIGHT].sum()
     errors = (groups[:, SCORE] - centre * groups[:, WEIGHT]) / weight
     parts = variance_parts(values, errors, uniform_errors)
-    unseen = 1 / _effective_rows(groups[:, MASS], len(setup.log))
+    log, mass = setup.log, groups[:, MASS]
+    rows = _effective_rows(mass, log)
     extra = parts.learning + parts.monte_carlo
-    return MeanBounds(value, parts.influence, unseen, setup.log.problem.reward_range, extra)
-
-
-def _effective_rows(mass: Floats, rows: int) -> float:
-    """Kish's count. The groups' scatter about an even share stands for that of the rows."""
+    bounds = MeanBounds(value, parts.influence, 1 / rows, log.problem.reward_range, extra)
     shares = mass.sum(axis=0) / max(mass.sum(), 1e-300)
+    return Allowance.of(log, shares, parts.influence, row_variance / rows, rows).applied(bounds)
+
+
+def _effective_rows(mass: Floats, log: Log) -> float:
+    """Kish's count. The groups' scatter about an even share stands for that of the rows."""
+    shares, rows = mass.sum(axis=0) / max(mass.sum(), 1e-300), len(log)
+    if log.users:  # their groups are uneven
+        filled = log.users.shares > 0
+        scatter = ((shares - log.users.shares)[filled] ** 2 / log.users.shares[filled]).sum()
+        alike = min(log.arm_design_effect, rows / log.units)  # rows that are kept or lost together
+        return float(rows / (1 + scatter * max(rows / filled.sum() / alike, 1)))
     shares = shares if shares[rows:].any() else shares[:rows]
     return float(1 / (shares.var() * len(shares) + 1 / rows))
 
@@ -101,7 +114,9 @@ def _kept_against_forecast(setup: ReplaySetup, name: str, rows: Floats) -> tuple
     expected = setup.threshold * summary.total_weight
     read, kept = rows.sum(axis=0)
     share = float(kept / max(read, 1) / (expected / summary.rows))
-    noise = sqrt(1 / expected + 1 / max(read * expected / summary.rows, 1))
+    noise = sqrt(
+        setup.log.arm_design_effect / expected + 1 / max(read * expected / summary.rows, 1)
+    )
     message = f"Replay kept {share:.0%} of the rows forecast for '{name}'."
     # Counts are near Poisson, whose square root has a steady spread.
     if setup.method == "replay" and abs(2 * (sqrt(share) - 1)) > max(4 * noise, 0.05):

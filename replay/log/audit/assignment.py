@@ -1,7 +1,7 @@
 """Tests a stated or fitted logging policy against the arms that were shown."""
 
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
@@ -13,6 +13,7 @@ from replay.log import times
 from replay.log.audit.bins import column_bins, number_bins
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder
+from replay.log.user_totals import user_totals
 
 ERROR_RATE = 1e-6  # of each test, on a log that is as stated
 TOLERANCE = 0.02  # the typical relative gap between rows shown and expected
@@ -32,14 +33,14 @@ class _Gap:
 
 
 def stated_checks(
-    encoder: Encoder, batches: Iterable[Batch], sample: Batch, leaks: Container[str]
+    encoder: Encoder, batches: Callable[[], Iterable[Batch]], sample: Batch, leaks: Container[str]
 ) -> list[Check]:
     """For 'uniform', 'by-arm' and columns that amount to them. A contradiction is an InputError."""
     word, arms = encoder.settings.propensity, encoder.encoding.arms
     findings = []
     if word == "uniform":
-        counts = sum(_counts(encoder, batch, np.zeros(len(batch), np.intp)) for batch in batches)
-        if gap := _gap(np.asarray(counts)):
+        counts = sum(_counts(encoder, batch, np.zeros(len(batch), np.intp)) for batch in batches())
+        if gap := _gap(np.asarray(counts), _design_effect(encoder, batches())):
             what = (
                 f"arm '{arms[gap.arm]}' has {gap.shown:,.0f} rows, where {gap.expected:,.0f} "
                 "are expected"
@@ -59,6 +60,8 @@ def stated_checks(
             raise InputError(
                 f"The log contradicts propensity '{word}': {fault}{what}. Give the column of "
                 f"logged probabilities,{others} or 'estimate' to fit them from the context."
+                + " If arms were drawn once per user or site, name that column as `user`."
+                * (not encoder.settings.user_column)
             )
     if findings:
         size, what, _ = max(findings)
@@ -121,9 +124,17 @@ def _dependences(encoder: Encoder, sample: Batch) -> Iterator[tuple[str, _Gap]]:
         seconds = times.seconds(sample.table[time], encoder.day_first)
         binnings.append((time, number_bins(seconds, np.arange(1, 12) / 12)))
     chances = encoder.logging.probabilities(sample)
+    effect = _design_effect(
+        encoder, [replace(sample, propensity=encoder.logging.propensity(sample))]
+    )
     for column, bins in binnings:
-        if gap := _gap(_counts(encoder, sample, bins, chances)):
+        if gap := _gap(_counts(encoder, sample, bins, chances), effect):
             yield column, gap
+
+
+def _design_effect(encoder: Encoder, batches: Iterable[Batch]) -> float:
+    users = user_totals(batches, len(encoder.encoding.arms))
+    return users.arm_design_effect if users else 1.0
 
 
 def _counts(
@@ -146,9 +157,10 @@ def _counts(
     return counts
 
 
-def _gap(counts: Floats) -> _Gap | None:
+def _gap(counts: Floats, design_effect: float) -> _Gap | None:
     """A chi-squared test, on the safe side, that pools arms until cells expect about 20 rows."""
     _, _, bins, arms = counts.shape
+    counts = counts * np.array([1, design_effect])[:, None, None]
     rows = counts[1, 0].sum() ** 2 / counts[1, 1].sum()
     groups = int(np.clip(rows / bins / 20, min(2, arms), arms))
     pooled = np.add.reduceat(counts, np.arange(groups) * arms // groups, axis=3)
