@@ -94,6 +94,43 @@ def test_arms_named_by_a_feature_or_by_place(tmp_path, arm_id, arms):
     )
 
 
+def dsjson(actions, place, cost):
+    label = {"_label_cost": cost, "_label_probability": 0.5, "_labelIndex": place}
+    return json.dumps(label | {"c": {"_multi": actions}}) + "\n"
+
+
+def adf(actions, place, cost):
+    return "".join(f"0:{cost}:0.5 " * (i == place) + f"{a}\n" for i, a in enumerate(actions)) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("write", "good", "bad"),
+    [
+        (adf, "|a :1 :0", "|a :0 :1"),
+        (adf, "good|a x", "bad|a x"),
+        (adf, "'good |a x", "'bad |a x"),
+        (adf, "event|a x", "event|a y"),
+        (adf, "|a id:12345678901", "|a id:12345678902"),
+        (adf, "|a x", "|"),
+        (dsjson, {"_text": "red shoes"}, {"_text": "blue hats"}),
+        (dsjson, {"a": {"_text": "red"}}, {"a": {"_text": "blue"}}),
+        (dsjson, {"_tag": 1}, {"_tag": 2}),
+        (dsjson, {"id": 2**60}, {"id": 2**60 + 1}),
+    ],
+)
+def test_an_arm_keeps_its_name_wherever_it_is_listed(tmp_path, write, good, bad):
+    events = [([good, bad], 0, -1), ([bad, good], 1, -1), ([good, bad], 1, 0), ([bad, good], 0, 0)]
+    text = "".join(write(*event) for event in events)
+    _, rows = converted(tmp_path, text, "vw-adf" if write is adf else "dsjson")
+    assert sorted(rows.group_by("action").agg(pl.mean("reward"))["reward"]) == [0, 1]
+
+
+def test_an_article_without_features_stays_in_the_pool(tmp_path):
+    done, rows = converted(tmp_path, f"1 5 1 |user {SIX} |5 {SIX} |6 7:1.000000 |7\n", "yahoo-r6a")
+    assert not done.left_out and rows["propensity"].to_list() == [1 / 3]
+    assert log_in(tmp_path / "out").problem.arms == ("5", "6", "7")
+
+
 def test_criteos_ranks_do_not_give_away_which_of_equal_products_was_shown(tmp_path):
     text = "".join(
         f"example {n}: a 0 0.5 1 2\n0 exid:{n} 9:4\n0 exid:{n} 9:4\n" for n in range(400)

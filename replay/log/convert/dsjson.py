@@ -36,10 +36,7 @@ def _event(record: Any, arm_id: str | None) -> Event:
         raise LeftOut("a pdrop that is not from 0 to below 1")
     offered = [_flattened(action) for action in actions]
     tags = [action.get("_tag") if isinstance(action, dict) else None for action in actions]
-    arms = name_arms(offered, arm_id)
-    if arm_id is None and all(isinstance(tag, str) for tag in tags):
-        named = name_arms([{"tag": str(tag)} for tag in tags], "tag")
-        arms = dict(zip(named, offered, strict=True))
+    arms = name_arms(offered, arm_id, ["" if tag is None else _text(str(tag)) for tag in tags])
     names = list(arms)
     return Event(
         arm=names[int(place)],
@@ -58,23 +55,29 @@ def _seconds(stamp: object) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
+def _text(text: str) -> str:
+    """JSON can spell half a character, which is a ValueError here."""
+    return text.encode().decode()
+
+
 def _flattened(tree: Any) -> Features:
     features: Features = {}
 
     def visit(name: str, value: Any) -> None:
         if isinstance(value, dict):
             for key, inner in value.items():
-                if not key.startswith("_"):
+                if key == "_text" and isinstance(inner, str):  # each word is a feature
+                    for word in inner.split():
+                        visit(f"{name}.{word}" if name else word, 1)
+                elif not key.startswith("_"):
                     visit(f"{name}.{key}" if name else key, inner)
         elif isinstance(value, list):
             for index, inner in enumerate(value):
                 visit(f"{name}.{index}" if isinstance(inner, int | float) else name, inner)
-        elif isinstance(value, str):
-            (name + value).encode()  # JSON can spell half a character, which is a ValueError here
-            add_feature(features, name, value)
+        elif isinstance(value, str) or (isinstance(value, int) and abs(value) > 2**53):
+            add_feature(features, _text(name), _text(str(value)))  # a float would merge long ids
         elif value is not None:
-            name.encode()
-            add_feature(features, name, number(value))
+            add_feature(features, _text(name), number(value))
 
     visit("", tree)
     return features

@@ -1,6 +1,7 @@
 """What every format's parser makes of a record."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
 
@@ -64,26 +65,37 @@ def add_feature(features: Features, name: str, value: float | str) -> None:
         features[f"{name}={value}"] = 1.0
 
 
-def name_arms(offered: list[Features], arm_id: str | None) -> dict[str, Features]:
-    """Arms that a format describes but does not name: by all their features, one, or place."""
+def name_arms(
+    offered: list[Features], arm_id: str | None, tags: Sequence[str] = ()
+) -> dict[str, Features]:
+    """Arms by one feature or by place, if asked; else by their tags, or by all their features."""
     arms: dict[str, Features] = {}
-    for place, features in enumerate(offered, 1):
+    repeats: Counter[str] = Counter()
+    for place, features in enumerate(offered):
         if arm_id == "place":
-            name = str(place)
-        elif arm_id is None:
-            name = " ".join(_spelt(key, value) for key, value in sorted(features.items()) if value)
-        elif arm_id in features:
+            name = str(place + 1)
+        elif arm_id is not None and arm_id in features:
             value = features[arm_id]
-            name = value.strip() if isinstance(value, str) else f"{value:.17g}"
-        else:
+            name = value.strip() if isinstance(value, str) else _digits(value)
+        elif arm_id is not None:
             raise LeftOut(f"an action without the feature '{arm_id}'")
-        if not name or name in arms:
-            name = f"{name} #{place}".strip()
+        elif tags and tags[place].strip() and tags.count(tags[place]) == 1:
+            name = tags[place].strip()  # one that several actions share names the event
+        else:
+            name = " ".join(sorted(_spelt(key, value) for key, value in features.items() if value))
+        name = name or "(no features)"
+        repeats[name] += 1
+        while name in arms:
+            name = f"{name} #{repeats[name]}"
         arms[name] = {} if arm_id == "place" else features
     return arms
+
+
+def _digits(value: float) -> str:
+    return repr(value).removesuffix(".0")
 
 
 def _spelt(name: str, value: float | str) -> str:
     if isinstance(value, str):
         return f"{name}={value}".strip()
-    return name.strip() if value == 1 else f"{name}:{value:.9g}".strip()
+    return name.strip() if value == 1 else f"{name}:{_digits(value)}".strip()

@@ -1,6 +1,7 @@
 """Vowpal Wabbit's text formats, --cb and --cb_adf. Their labels are costs."""
 
 from collections.abc import Iterator
+from itertools import count
 
 from replay.log.convert.events import (
     Event,
@@ -17,7 +18,7 @@ from replay.log.limits import MOST_CANDIDATES
 
 def parse_cb(lines: list[str], _arm_id: str | None) -> Event:
     """`action:cost:probability | features`. A line that lists several actions offers just those."""
-    labels, features = _split(lines[0])
+    labels, _, features = _split(lines[0])
     action, cost, probability = _logged(labels)
     actions = [label[0] for label in labels]
     if not all(each.isascii() and each.isdigit() for each in actions):
@@ -43,10 +44,10 @@ def blocks(lines: Lines) -> Iterator[Record]:
 def parse_adf(lines: list[str], arm_id: str | None) -> Event:
     """An optional `shared` line, then a line per action, of which the logged one has a label."""
     parts = [_split(line) for line in lines]
-    context = parts.pop(0)[1] if parts[0][0][:1] == [["shared"]] else {}
-    label = _logged([label for labels, _ in parts for label in labels])
-    place = next(place for place, (labels, _) in enumerate(parts) if label in labels)
-    arms = name_arms([features for _, features in parts], arm_id)
+    context = parts.pop(0)[2] if parts[0][0][:1] == [["shared"]] else {}
+    label = _logged([label for labels, _, _ in parts for label in labels])
+    place = next(place for place, (labels, _, _) in enumerate(parts) if label in labels)
+    arms = name_arms([part[2] for part in parts], arm_id, [part[1] for part in parts])
     names = list(arms)
     return Event(names[place], -number(label[1]), number(label[2]), names, context, arms)
 
@@ -58,24 +59,30 @@ def _logged(labels: list[list[str]]) -> list[str]:
     return logged[0]
 
 
-def _split(line: str) -> tuple[list[list[str]], Features]:
+def _split(line: str) -> tuple[list[list[str]], str, Features]:
+    """The labels, the tag and the features."""
     head, *namespaces = line.split("|")
     if not namespaces:
         raise LeftOut("no '|' before the features")
-    words = [word for word in head.split() if not word.startswith("'")]
-    if len(words) > 1 and not head[-1].isspace() and ":" not in words[-1]:
-        words.pop()  # a tag touches the bar
+    words, tag = head.split(), ""
+    # A tag starts with a quote, or touches the bar.
+    touches = words and not head[-1].isspace() and ":" not in words[-1] and words != ["shared"]
+    if touches or (words and words[-1].startswith("'")):
+        tag = words.pop().removeprefix("'")
+    words = [word for word in words if not word.startswith("'")]
     features: Features = {}
     for namespace in namespaces:
         tokens, prefix, factor = namespace.split(), "", 1.0
         if tokens and not namespace[0].isspace():
             space, _, scale = tokens.pop(0).partition(":")
             prefix, factor = f"{space}.", number(scale or 1)
+        anonymous = count()
         for token in tokens:
             name, colon, amount = token.partition(":")
+            name = name or str(next(anonymous))
             key, equals, level = name.partition("=")
             if equals and level and not colon:
                 add_feature(features, prefix + key, level)
             else:
                 add_feature(features, prefix + name, factor * (number(amount) if colon else 1))
-    return [word.split(":") for word in words], features
+    return [word.split(":") for word in words], tag, features

@@ -113,7 +113,7 @@ class LogWriter:
         if event.candidates:
             self._fewest_candidates = min(self._fewest_candidates, len(event.candidates))
         for arm in event.candidates or [event.arm]:
-            if arm not in self.arms:
+            if not self.arms.get(arm):
                 self.arms[arm] = event.arm_features.get(arm, {})
         if len(self.arms) > limits.MOST_ARMS:
             raise InputError(

@@ -42,6 +42,8 @@ def _event(
 @lru_cache(maxsize=4096)
 def _article(text: str) -> tuple[str, Features]:
     name, *tokens = text.split() or [""]
+    if name.isdigit() and not any(token[:2] in ("2:", "3:", "4:", "5:", "6:") for token in tokens):
+        return name, {}  # it was still on offer, and so counts in the propensity
     return name, _six_features(tokens, "article")
 
 
