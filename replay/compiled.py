@@ -5,7 +5,10 @@ Only entries are cached on disk.
 """
 
 import hashlib
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -13,6 +16,7 @@ from typing import Any, TypeVar
 
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic, overload, register_jitable
 
@@ -50,9 +54,44 @@ def entry(function: Function, *, counts: bool = True, cached: bool = True) -> Fu
     if not cached:
         return njit(**options)(function)
     # Numba notices edits to the entry's own file alone, so the name carries the other files.
-    sources = sorted({_digest(each.__code__.co_filename) for each in _reached(function, set())})
+    sources = sorted({_digest(file) for each in _reached(function, set()) for file in _files(each)})
     function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
-    return njit(cache=True, **options)(function)
+    compiled = njit(**options)(function)
+    with suppress(RuntimeError):  # no folder can be written
+        compiled._cache = _ExpendableCache(function)
+    return compiled
+
+
+class _ExpendableCache(FunctionCache):
+    """A file that cannot be read or written costs a compilation, and nothing more."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):  # it reads the index first
+            super().save_overload(*arguments)
+
+
+def _files(function: FunctionType) -> Iterator[str]:
+    """Its own, and those of the constants, records and intrinsics that it imports."""
+    code = function.__code__
+    yield code.co_filename
+    for module, names in _imports(code.co_filename):
+        file = getattr(sys.modules.get(module), "__file__", None) or ""
+        if file.endswith(".py") and not names.isdisjoint(code.co_names):
+            yield file
+
+
+@cache
+def _imports(path: str) -> list[tuple[str, set[str]]]:
+    found = re.findall(r"^from (\S+) import (\([^)]*|.*)", Path(path).read_text("utf-8"), re.M)
+    return [(module, set(re.findall(r"\w+", names))) for module, names in found]
 
 
 def _reached(function: Any, seen: set[FunctionType]) -> set[FunctionType]:

@@ -9,6 +9,7 @@ from importlib import import_module
 import typer
 
 from replay.errors import InputError
+from replay.runtime.stopping import stopping_on_signals
 
 COMMANDS = (
     "demo",
@@ -37,7 +38,8 @@ for _name in COMMANDS:
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="replay")
+        with stopping_on_signals():
+            app(arguments, prog_name="replay")
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -2,13 +2,12 @@
 
 import io
 import json
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from replay.runtime import folder as folders
 from replay.runtime.folder import GENERATOR
 
 ARRAY, PLAIN = "array", "plain"
+_DAMAGE = Exception  # zipfile, zlib and NumPy raise many kinds for one changed byte
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,10 @@ class Archive:
         with folders.opened(path.parent):
             folders.replace(path.parent, [path.name], {path.name: content.getvalue()})
 
-    def read(self, place: str | PathLike[str], schema: Schema) -> Any:
+    def read(
+        self, place: str | PathLike[str], schema: Schema, try_out: Callable[[Any], object] = id
+    ) -> Any:
+        """`try_out` uses what was read, and raises if its parts do not fit together."""
         path = Path(place).expanduser()
         if (index := self._index(path)) is None:
             damaged = f"is not a saved {self.noun}, or is damaged"
@@ -70,8 +73,10 @@ class Archive:
             )
         try:
             with ZipFile(path) as archive:
-                return _unpacked(index, schema, archive)
-        except (BadZipFile, KeyError, TypeError, ValueError, zlib.error):
+                value = _unpacked(index, schema, archive)
+            try_out(value)
+            return value
+        except _DAMAGE:
             again = f"Restore it, or run `{self.command}` again."
             raise InputError(f"'{path}' is damaged. {again}") from None
 
@@ -79,7 +84,9 @@ class Archive:
         try:
             with ZipFile(path) as archive:
                 index = json.loads(archive.read(f"{self.noun}.json"))
-        except (BadZipFile, FileNotFoundError, IsADirectoryError, KeyError, ValueError, zlib.error):
+        except PermissionError:
+            raise
+        except _DAMAGE:
             return None
         return index if isinstance(index, dict) and index.get("generator") == GENERATOR else None
 

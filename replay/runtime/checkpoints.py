@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from replay.arrays import Arrays
+from replay.runtime.scratch import writing_in
 
 FOLDER = ".replay-unfinished"
 
@@ -34,7 +35,8 @@ class Stage:
         self.folder.mkdir(parents=True, exist_ok=True)
         # Written in place, Ctrl-C would leave a valid file with arrays missing.
         draft = self.folder / f"{i}.draft.npz"
-        np.savez(draft, allow_pickle=False, **arrays)
+        with writing_in(self.folder):
+            np.savez(draft, allow_pickle=False, **arrays)
         draft.replace(self.folder / f"{i}.npz")
 
 

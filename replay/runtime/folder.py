@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from replay.runtime.scratch import writing_in
+
 if sys.platform != "win32":
     import fcntl
 
@@ -40,7 +42,7 @@ def replace(folder: Path, old: Iterable[str], new: Mapping[str, bytes]) -> None:
         for name in old:
             (staging / _OUTGOING / name).touch()
         for name, content in new.items():
-            with (staging / name).open("wb") as file:
+            with writing_in(folder), (staging / name).open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
