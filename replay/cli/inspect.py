@@ -16,6 +16,7 @@ def inspect(
     **flags: Any,
 ) -> None:
     """Show a log's columns, outcomes and overlap, and draft a study file for it."""
+    from replay.log.study_folder import drafts_for
     from replay.report.terminal import say
     from replay.study.inspection.describing import describe
     from replay.study.inspection.drafting import draft_study
@@ -26,8 +27,8 @@ def inspect(
     found = inspect_log(log, options.roles_in(flags))
     study = draft_study(found, out.parent if out else Path())
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(study, encoding="utf-8")
+        with drafts_for(out.parent) as drafts:
+            (drafts / out.name).write_text(study, encoding="utf-8")
     say(describe(found) + "\n")
     if out:
         say(f"Wrote {out}. Check it, then: replay run {out}")

@@ -30,6 +30,8 @@ _LOG_FLAGS = {
         else (str, Option(metavar="COL", help=role.meaning))
         for role in ROLES
     },
+    "header": (str, Option(metavar="false", help="Columns are then column_1, column_2, ...")),
+    "encoding": (str, Option(metavar="NAME", help="Of a text file, such as cp1252.")),
     "revenue": (list[str], Option(metavar="click=1,hide=-2", help="What each outcome earns.")),
 }
 
@@ -55,7 +57,7 @@ def roles_in(flags: dict[str, Any]) -> dict[str, Any]:
     roles = {r.name: _split(flags.get(r.name)) if r.several else flags.get(r.name) for r in ROLES}
     if (outcomes := roles["outcome"]) and len(outcomes) == 1:
         roles["outcome"] = outcomes[0]
-    return _given(**roles)
+    return _given(**roles, header=flags.get("header"), encoding=flags.get("encoding"))
 
 
 def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":

@@ -1,6 +1,8 @@
 """How far a fit can be trusted, in figures, tables and checks."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -37,8 +39,11 @@ class Diagnosis:
     checks: list[Check]
 
 
-def diagnose(log: Log, truth: FittedLogit, seed: int = 0) -> Diagnosis:
-    """Held-out figures come from refits to a sample of at most SAMPLE_ROWS rows."""
+def diagnose(log: Log, truth: FittedLogit, seed: int = 0, shown: Collection[str] = ()) -> Diagnosis:
+    """Held-out figures come from refits to a sample of at most SAMPLE_ROWS rows.
+
+    It goes into reports, so of the columns with many levels only those `shown` have them named.
+    """
     problem = truth.problem
     most = min(SAMPLE_ROWS, _SAMPLE_CELLS // problem.features.dimension)
     sample = log.sample(most, generator(seed, "diagnosis"))
@@ -47,7 +52,9 @@ def diagnose(log: Log, truth: FittedLogit, seed: int = 0) -> Diagnosis:
         "shrinkage": "learned" if truth.shrinkage.learns else "none",
         "rows": truth.rows,
     }
-    tables, checks = {"coefficients": truth.coefficients}, _limits(log, truth)
+    hide, table = partial(truth.encoding.without_level_names, shown=shown), truth.coefficients
+    names = pl.col("feature").replace({name: hide(name) for name in table["feature"].unique()})
+    tables, checks = {"coefficients": table.with_columns(names)}, _limits(log, truth)
     if np.ptp(fold_of(sample.unit, FOLDS)):
         held = held_out(truth, sample)
         losses, loss_check = _log_loss(held)
@@ -55,6 +62,7 @@ def diagnose(log: Log, truth: FittedLogit, seed: int = 0) -> Diagnosis:
         figures |= losses
         tables["calibration"] = rates.drop("surprise")
         checks = [loss_check, _calibration(rates), *_structure(problem, held), *checks]
+    checks = [replace(check, message=hide(check.message)) for check in checks]
     return Diagnosis(figures | _constants(truth, sample), tables, checks)
 
 

@@ -47,7 +47,7 @@ def arm_totals(log: Log) -> ArmTotals:
         shown += np.bincount(batch.arm, batch.weight, arms)
         weight += np.bincount(batch.arm, inverse, arms)
         squares += np.bincount(batch.arm, inverse**2, arms)
-        positives += int(np.count_nonzero(batch.reward > 0))
+        positives += int(np.count_nonzero(batch.reward))
     return ArmTotals(offered, shown, weight, squares, positives)
 
 
@@ -56,7 +56,7 @@ def log_health(log: Log) -> list[Check]:
     positives = Check(
         "positive outcomes",
         "pass" if totals.positives >= FEW_POSITIVES else "warn",
-        f"{totals.positives:,} of {len(log):,} rows earned positive revenue. That count, more than "
+        f"{totals.positives:,} of {len(log):,} rows earned or lost revenue. That count, more than "
         "the rows, sets how small a difference can be seen.",
         value=totals.positives,
     )

@@ -96,8 +96,8 @@ def weight_checks(policy: str, sums: WeightedSums, gap: float) -> tuple[Check, .
         check(
             "positives kept",
             sums.effective_positives >= FEW_POSITIVES,
-            f"Positive revenue was earned in {sums.positives:,} of its matching rows, which are "
-            f"worth {sums.effective_positives:,.0f} equally weighted ones.",
+            "Its matching rows that earned or lost revenue are worth "
+            f"{sums.effective_positives:,.0f} equally weighted ones.",
             sums.effective_positives,
         ),
     )

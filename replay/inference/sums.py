@@ -25,7 +25,7 @@ class WeightedSums:
         self.largest = 0.0  # uw
         self.largest_row_weight = 0.0  # u
         self.count = self.kept = self.positives = 0
-        self.positive_powers = np.zeros(2)  # uw and its square, over rows with r > 0
+        self.positive_powers = np.zeros(2)  # uw and its square, over rows with r != 0
         self.by_outcome = np.zeros(len(problem.outcomes))  # uw
         self.by_arm = np.zeros(len(problem.arms))  # uw
         self.tamed = tamed
@@ -55,8 +55,8 @@ class WeightedSums:
         self.cubes += float((uw * uw) @ uw)
         self.largest = max(self.largest, float(uw.max()))
         self.kept += len(kept)
-        positive = uw[r > 0]
-        self.positives += len(positive)
+        positive = uw[r != 0]
+        self.positives += int(np.count_nonzero(r > 0))
         self.positive_powers += positive.sum(), positive @ positive
         self.by_outcome += np.bincount(batch.outcome[kept], uw, len(self.by_outcome))
         self.by_arm += np.bincount(batch.arm[kept], uw, len(self.by_arm))

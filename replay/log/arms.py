@@ -13,28 +13,36 @@ from replay.log import values
 from replay.log.context import choose_codes
 from replay.log.encoding import ColumnCode, encode_columns
 from replay.log.settings import LOG_FOLDER, LogSettings
-from replay.log.sources.files import folder_of
+from replay.log.sources.files import Dialect, folder_of
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import find_column
 
 _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_0__")
 
 
-def settle_arms(found: Iterable[str], column: str, untyped: bool) -> list[str]:
+def settle_arms(found: Iterable[str], column: str) -> list[str]:
     arms = values.in_canonical_order(found)
-    spellings: dict[str, str] = {}
+    spellings: dict[str, list[str]] = {}
     for arm in arms:
         if re.fullmatch(r"\d([.,]\d+)?[eE]\+[1-9]\d", arm):
             raise InputError(
                 f"Column '{column}' holds '{arm}', a long id that was rounded when it was stored "
                 "as a number. Export the log again with ids as text."
             )
-        if untyped and (other := spellings.setdefault(arm.casefold(), arm)) != arm:
-            raise InputError(
-                f"Column '{column}' holds both '{other}' and '{arm}'. If they are one arm, spell "
-                "them alike. If they are two, read the file through a query or save it as Parquet."
-            )
+        spellings.setdefault(arm.casefold(), []).append(arm)
+    alike = [each for each in spellings.values() if len(each) > 1]
+    # People retype a name in capitals or in small letters. Only in codes do xYz and xyZ both occur.
+    if alike and not any(sum(map(_has_mixed_case, each)) > 1 for each in alike):
+        first, second, *_ = alike[0]
+        raise InputError(
+            f"Column '{column}' holds both '{first}' and '{second}'. If they are one arm, spell "
+            "them alike, as with lower() in a query. If they are two, rename one."
+        )
     return arms
+
+
+def _has_mixed_case(arm: str) -> bool:
+    return arm not in (arm.lower(), arm.upper(), arm.title(), arm.capitalize())
 
 
 def read_arm_features(
@@ -43,7 +51,7 @@ def read_arm_features(
     """The codes, and a row per arm: 1, then features whose typical length is 1."""
     if isinstance(source, str) and LOG_FOLDER in source:
         source = source.replace(LOG_FOLDER, folder_of(settings.path))
-    table = open_table(source, verbatim=[settings.action])
+    table = open_table(source, None, [settings.action], Dialect(encoding=settings.encoding))
     key = find_column(settings.action, table.columns, table.name)
     names = [name for name in table.columns if name != key and not _ROW_NUMBERS.fullmatch(name)]
     parts, rows, start = [], [np.zeros(0, np.int64)], 0

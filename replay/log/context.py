@@ -40,7 +40,7 @@ def category_code(column: pl.Series, most: int = MOST_LEVELS) -> ColumnCode:
         .agg(pl.first("id"), pl.sum("count"))
         .sort("count", "label", descending=[True, False])
     )
-    if counted.height > most:
+    if pooled := counted.height > most:
         common = pl.col("count") >= max(5, RARE_SHARE * MOST_LEVELS / most * len(column))
         counted = counted.filter(common).head(most - 1)
     present = int(ids["count"].sum())
@@ -55,14 +55,14 @@ def category_code(column: pl.Series, most: int = MOST_LEVELS) -> ColumnCode:
     baseline = max(features, key=lambda each: each.centre)
     features = [each for each in features if each.centre and each is not baseline]
     levels = counted["id"].to_list()
-    return ColumnCode(column=name, kind="category", levels=levels, features=features)
+    return ColumnCode(column=name, kind="category", levels=levels, pooled=pooled, features=features)
 
 
 def _code(column: pl.Series, rows: Integers, untyped: bool, levels: int) -> ColumnCode:
     name, kind = column.name, column.dtype
     head = column.drop_nulls().head(200)
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
-        code = ColumnCode(column=name, kind="number")
+        code = ColumnCode(column=name, kind="number", boolean=kind == pl.Boolean)
     elif kind.is_temporal():
         code = ColumnCode(column=name, kind="time")
     elif kind in (pl.List, pl.Array) or _all_match(head, r"^\[[-+\d.eE, ]*\]$"):

@@ -1,11 +1,13 @@
 """How users' columns become arrays. It is saved with a model, to encode new rows alike."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from operator import not_
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, unknown
@@ -41,6 +43,9 @@ class ColumnCode(BaseModel):
     column: str
     kind: Literal["number", "time", "list", "category"]  # a time is in seconds since 1970
     levels: list[str] = []
+    # These two are stored only where true.
+    pooled: bool = Field(default=False, exclude_if=not_)  # it has more levels than these
+    boolean: bool = Field(default=False, exclude_if=not_)
     length: int = 1  # of a list
     day_first: bool = False
     features: list[Feature] = []
@@ -114,6 +119,20 @@ class Encoding(BaseModel):
     def arm_feature_columns(self) -> list[Feature]:
         """One per column of the feature map's `arm_features`, after its leading constant."""
         return [feature for code in self.arm_features for feature in code.features]
+
+    def without_level_names(self, text: str, shown: Collection[str] = ()) -> str:
+        """Numbers the features of columns with many levels, which may be people's names.
+
+        Those of the columns `shown` stay as they are.
+        """
+        numbered = {
+            f"{code.column}={level}": f"{code.column}=(level {rank})"
+            for code in self.context
+            if code.pooled and code.column not in shown
+            for rank, level in enumerate(code.levels, 1)
+        }
+        names = "|".join(map(re.escape, sorted(numbered, key=len, reverse=True)))
+        return re.sub(names, lambda name: numbered[name[0]], text) if names else text
 
     def encode(self, source: Any) -> Batch:
         """New rows, from a table or a path. They need the context columns alone.

@@ -13,16 +13,21 @@ from replay.arrays import Integers
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder, rows_changed
 from replay.log.row_store import Keep, RowSet, RowStore
-from replay.log.sources.opening import open_table
+from replay.log.sources.opening import decisions, open_log
+from replay.log.sources.table import Table
 from replay.log.summary import checksum
 
 
 @dataclass(eq=False)
 class FileRows(RowStore):
-    """Rows that pickle as the means of reading them. Each process reads them once, on first use."""
+    """Rows that pickle as the means of reading them. Each process reads them once, on first use.
+
+    A query may give other rows when it runs again, so its result travels with them, as `source`.
+    """
 
     encoder: Encoder
     loaded: RowStore | None
+    source: Table | None = None
     checksum: str | None = None  # of all the rows, kept or not
     kept: RowSet | None = None
     identity: str = field(default_factory=lambda: uuid4().hex)
@@ -32,7 +37,14 @@ class FileRows(RowStore):
             _LOADED[self.identity] = self.loaded
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileRows, (self.encoder, None, self._checksum(), self.kept, self.identity)
+        return FileRows, (
+            self.encoder,
+            None,
+            self.source,
+            self._checksum(),
+            self.kept,
+            self.identity,
+        )
 
     def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
         return self._rows().batches(columns)
@@ -61,7 +73,7 @@ class FileRows(RowStore):
     def _read(self) -> RowStore:
         settings = self.encoder.settings
         _LATEST.clear()
-        table = open_table(settings.path, settings.query, settings.id_columns)
+        table = decisions(self.source or open_log(None, settings), settings)
         rows = self.encoder.encode(table, may_spill=True)
         if checksum(rows.batches()) != self.checksum:
             raise rows_changed(table)

@@ -40,8 +40,11 @@ def checked_revenue(revenue: Mapping[Any, Any] | None, settings: LogSettings) ->
         checked = {str(name): float(amount) for name, amount in (revenue or {}).items()}
     except (AttributeError, TypeError, ValueError):
         checked = {"": np.nan}
-    if not np.isfinite(list(checked.values())).all():
-        raise InputError("The revenue must give a finite number per outcome, as in click = 1.")
+    if not (np.abs(list(checked.values())) <= limits.LARGEST_AMOUNT).all():
+        raise InputError(
+            "The revenue must give a finite number per outcome, as in click = 1, of a size up to "
+            f"{limits.LARGEST_AMOUNT:g}."
+        )
     if checked and settings.reward:
         raise InputError(
             f"The reward column '{settings.reward}' already says what each row earned. "

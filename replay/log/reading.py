@@ -1,5 +1,6 @@
 """Reads a log from a source, in two passes: a survey, then the encoding."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,8 @@ from replay.log.propensity import FixedSplit, fit_logging
 from replay.log.row_store import RowStore
 from replay.log.settings import PROPENSITY_CHOICES, LogSettings
 from replay.log.sources.obp import from_feedback, is_feedback
-from replay.log.sources.opening import open_table
+from replay.log.sources.opening import decisions, open_log
+from replay.log.sources.repeated import RepeatedTable
 from replay.log.sources.table import Table, find_column
 from replay.log.survey import Survey, survey_log
 from replay.log.users import find_user
@@ -51,9 +53,12 @@ def read_log(
     time: str | None = None,
     weight: str | None = None,
     user: str | None = None,
+    count: str | None = None,
     arm_features: Any = None,
     path: str | Path | None = None,
     query: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
 ) -> Log:
     """Read, validate and encode a log. The keywords are the keys of a study file's [log] table.
 
@@ -71,9 +76,12 @@ def read_log(
         time: The column by which rows are put in order.
         weight: The column of sampling weights.
         user: The column of ids whose rows count as one unit, or none. By default it is found.
+        count: The column of how many times each row happened.
         arm_features: A table or file with a row per arm.
         path: A file, glob or folder, in place of `source`.
         query: DuckDB SQL, which reads the source, if there is one, as the table `log`.
+        header: False if a text file has none. Its columns are then column_1, column_2, ...
+        encoding: That of a text file, such as "cp1252". By default, UTF-8.
     """
     keys = {k: v for k, v in locals().items() if k in LogSettings.model_fields and v is not None}
     if isinstance(source, str | Path):
@@ -87,20 +95,33 @@ def read_log(
     settings = given.relative_to(Path.cwd())
     amounts = checked_revenue(revenue, settings)
     from_files = source is None
-    table = open_table(settings.path if from_files else source, settings.query, settings.id_columns)
+    opened = open_log(source, settings)
+    table = decisions(opened, settings)
     try:
         if settings.propensity_column:
             _require_propensity(table, settings.propensity_column)
         if settings.user is None:
             settings = settings.model_copy(update={"user": find_user(table, settings)})
         arm_source = settings.arm_features if arm_table is None else arm_table
-        log = _read(table, settings, amounts, arm_source, from_files)
+        log = _read(table, settings, amounts, arm_source, from_files or bool(settings.count))
     except InputError as error:
-        named = table.name in str(error) or not from_files
-        raise InputError(str(error) if named else f"{table.name}: {error}") from None
+        message = _in_source_rows(str(error), table)
+        named = table.name in message or not from_files
+        raise InputError(message if named else f"{table.name}: {message}") from None
+    if isinstance(log.stored, FileRows) and (settings.query or not from_files):
+        log.stored.source = opened
     recorded = given.model_dump(exclude_defaults=True) | ({"revenue": amounts} if amounts else {})
     shown = given.path if given.path and not given.query else table.name
     return replace(log, settings=recorded, source=shown)
+
+
+def _in_source_rows(message: str, table: Table) -> str:
+    """A message's row number, as it was before `count` repeated the rows."""
+    found = re.search(r"(?<=\brow )\d+(,\d{3})*", message)
+    if not (found and isinstance(table, RepeatedTable)):
+        return message
+    row = int(table.source_rows.take(int(found[0].replace(",", "")) - 1, mode="clip")) + 1
+    return f"{message[: found.start()]}{row:,}{message[found.end() :]}"
 
 
 def _require_propensity(table: Table, name: str) -> None:
@@ -115,11 +136,11 @@ def _read(
     settings: LogSettings,
     revenue: dict[str, float],
     arm_source: Any,
-    from_files: bool,
+    may_spill: bool,
 ) -> Log:
     survey = survey_log(table, settings)
     outcomes = settle_outcomes(settings, survey, revenue)
-    arms = settle_arms(survey.arm_weight, settings.action, table.untyped)
+    arms = settle_arms(survey.arm_weight, settings.action)
     arm_codes: list[ColumnCode] = []
     arm_features = None
     if arm_source is not None:
@@ -142,7 +163,7 @@ def _read(
         encoder = replace(encoder, logging=FixedSplit(shown / shown.sum()))
     elif settings.propensity == "estimate":
         encoder = replace(encoder, logging=fit_logging(sample, len(arms)))
-    rows = encoder.encode(table, may_spill=from_files)
+    rows = encoder.encode(table, may_spill)
     leaks = leak_checks(encoder, sample)
     checks = [*notes(encoder), *leaks.values()]
     if encoding.context_columns and not leaks:
@@ -176,7 +197,7 @@ def _read(
     kind: Any = "column" if settings.propensity_column else settings.propensity
     return Log(
         problem,
-        FileRows(encoder, rows) if from_files else rows,
+        FileRows(encoder, rows) if may_spill else rows,
         propensity_kind=kind,
         positions=tuple(encoding.positions),
         timed=bool(settings.time),

@@ -35,5 +35,6 @@ ROLES = (
     Role("time", "When the arm was shown.", "times"),
     Role("weight", "A sampling weight.", "numbers", "^(sample_|row_)?weight$"),
     Role("user", "Rows that share this id count as one unit; or none.", "anything"),
+    Role("count", "How many times the row happened.", "numbers", after_choice=True),
     Role("context", "Only what was known before the choice.", "anything", several=True),
 )

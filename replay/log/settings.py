@@ -26,8 +26,8 @@ _QUOTED_FILE = re.compile(
     re.IGNORECASE,
 )
 _CREDENTIAL = re.compile(
-    r"://[^/\s'\"]*:[^\s'\"]*@|\bcreate\s[\w\s]*\bsecret\b"
-    r"|(?:password|secret_access_key|access_key_id|session_token)\s*="
+    r"://[^/\s'\"]*:[^\s'\"]*@"
+    r"|[?&]\w*(?:password|secret_access_key|access_key_id|session_token)\s*="
     r"|[?&](?:[\w-]*signature|sig|token)=",
     re.IGNORECASE,
 )
@@ -38,6 +38,8 @@ class LogSettings(Checked):
 
     path: str | None = None
     query: str | None = None  # DuckDB SQL; with a path too, it reads that as the table `log`
+    header: bool = True  # without one, the columns are column_1, column_2, ...
+    encoding: str = "utf-8"
     action: str
     outcome: str | list[str] | None = None
     reward: str | None = None
@@ -49,6 +51,7 @@ class LogSettings(Checked):
     time: str | None = None
     weight: str | None = None
     user: str | None = None  # "none" for independent rows; by default, found by its name
+    count: str | None = None
     arm_features: str | None = None  # a path, which like those in a query may use {log_folder}
 
     @field_validator("path", "arm_features", mode="before")
@@ -61,10 +64,15 @@ class LogSettings(Checked):
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else [] if value is None else value
 
-    @field_validator("path", "query", "arm_features")
+    @field_validator("path", "arm_features")
     @classmethod
     def _without_credentials(cls, value: str | None) -> str | None:
         return value and without_credentials(value)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        return known_encoding(value)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -139,11 +147,19 @@ class LogSettings(Checked):
         return list(dict.fromkeys(name for role in ROLES for name in self.columns_of(role)))
 
 
+def known_encoding(name: str) -> str:
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"There is no encoding '{name}'. Try cp1252 or utf-16.") from None
+    return name
+
+
 def without_credentials(text: str) -> str:
-    """Settings are stored in results, so a secret is refused before it can get there."""
+    """Paths are stored in results, so a secret is refused before it can get there."""
     if _CREDENTIAL.search(text):
         raise InputError(
-            "The path or query holds a credential, which would be saved with the result. Take it "
+            "The path holds a credential, which would be saved with the result. Take it "
             "out, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or use an AWS profile."
         )
     return text

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
@@ -15,6 +14,7 @@ from replay.arrays import Integers
 from replay.log import limits
 from replay.log.batch import ARRAYS, Batch
 from replay.log.row_store import Keep, RowSet, RowStore, is_constant, no_context, permuted
+from replay.runtime.scratch import temporary_folder, writing_in
 
 RawFrames = Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # aligned with the batches
 
@@ -27,7 +27,7 @@ class _Files:
     """
 
     def __init__(self, batches: Iterable[Batch]) -> None:
-        self._folder = TemporaryDirectory(prefix="replay-")
+        self._folder = temporary_folder()
         self._lock = Lock()
         self._bounds: Integers | None = None
         self.rows = 0
@@ -49,7 +49,7 @@ class _Files:
         filler = self.constant.get(name)
         if filler is not None and is_constant(np.concatenate([filler[:1], array])):
             return
-        with self._path("ordered", name).open("ab") as file:
+        with writing_in(), self._path("ordered", name).open("ab") as file:
             if self.constant.pop(name, None) is not None and filler is not None:
                 for start in range(0, self.rows, len(filler)):
                     file.write(filler[: self.rows - start])
@@ -68,7 +68,7 @@ class _Files:
         return array
 
     def bucket_bounds(self) -> Integers:
-        with self._lock:
+        with self._lock, writing_in():
             if self._bounds is None:
                 self._bounds = self._partition()
             return self._bounds

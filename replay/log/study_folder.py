@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 import pyarrow.parquet as pq
 
 from replay.errors import InputError
+from replay.runtime.scratch import temporary_folder, writing_in
 
 LOG_FILE, ARMS_FILE, STUDY_FILE = "log.parquet", "arms.parquet", "study.toml"
 
@@ -24,7 +24,7 @@ def refuse_existing(folder: Path) -> None:
 def drafts_for(folder: Path) -> Iterator[Path]:
     """A place for files that move into the folder once all are written."""
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".writing-", dir=folder) as drafts:
+    with temporary_folder(".writing-", folder) as drafts, writing_in(folder):
         yield Path(drafts)
         for path in sorted(Path(drafts).iterdir()):
             path.rename(folder / path.name)

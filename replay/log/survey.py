@@ -15,6 +15,7 @@ from replay.log.sources.table import Table
 NO_OUTCOME = "none"
 SIGNS = ("zero", "positive", "negative")
 _TAIL_ROWS = 5
+_BOUNDED = f"of a size up to {limits.LARGEST_AMOUNT:g}"
 _LEAVE_OUT = "Mend those rows, or leave them out with a query."
 
 
@@ -142,8 +143,8 @@ class _Surveyor:
         weight: Floats = np.ones(frame.height)
         if settings.weight:
             weight = values.numbers(frame[settings.weight])
-            valid = np.isfinite(weight) & (weight > 0)
-            self.faults.add(frame[settings.weight], ~valid, "a positive weight")
+            valid = (weight > 0) & (weight <= limits.LARGEST_AMOUNT)
+            self.faults.add(frame[settings.weight], ~valid, f"a positive weight {_BOUNDED}")
         self._add_arms(frame, weight)
         self._add_outcomes(frame, weight)
         if name := settings.propensity_column:
@@ -203,7 +204,8 @@ class _Surveyor:
         reward: Floats = np.zeros(frame.height)
         if settings.reward:
             reward = values.numbers(frame[settings.reward])
-            self.faults.add(frame[settings.reward], ~(np.abs(reward) < 1e100), "a finite number")
+            valid = np.abs(reward) <= limits.LARGEST_AMOUNT
+            self.faults.add(frame[settings.reward], ~valid, f"a finite number {_BOUNDED}")
             ends = np.sort(np.concatenate([survey.extreme_rewards, reward]))
             survey.extreme_rewards = np.delete(ends, slice(_TAIL_ROWS, -_TAIL_ROWS))
         if isinstance(settings.outcome, str):
@@ -215,8 +217,13 @@ class _Surveyor:
                     f"{listing(sorted(found)[:3])}, and that is the limit for outcomes. If it is "
                     "an amount, name it as the reward instead."
                 )
-            advice = "Give rows with no reaction a label too, such as 'none'."
-            self.faults.add(column, place < 0, "an outcome", advice)
+            advice = (
+                "If nothing happened in those rows, give them a label, such as 'none' or 0. If "
+                "their outcome is unknown, leave them out with a query."
+            )
+            unknown = _unknown_outcomes({*found, *survey.outcome_weight})
+            missing = np.array([*(label in unknown for label in found), True])[place]
+            self.faults.add(column, missing, "an outcome", advice)
         elif settings.outcome:
             for name in settings.outcome:
                 self.faults.add(frame[name], values.flags(frame[name]) < 0, "0 or 1")
@@ -226,6 +233,12 @@ class _Surveyor:
         survey.outcome_weight.update(_totals(found, place, weight))
         if settings.reward:
             survey.outcome_reward.update(_totals(found, place, weight * reward))
+
+
+def _unknown_outcomes(labels: set[str]) -> tuple[str, ...]:
+    """The words for a missing value. Beside both 0 and 1, 'none' and '-' are among them."""
+    flags = values.TRUE_WORDS, values.FALSE_WORDS
+    return values.MISSING_WORDS if all(map(labels.intersection, flags)) else values.UNKNOWN_WORDS
 
 
 def _totals(ids: list[str], place: Integers, amounts: Floats) -> dict[str, float]:

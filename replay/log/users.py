@@ -22,7 +22,6 @@ _OF_AN_EVENT = re.compile(rf"(\w+_)?({_EVENT}){_ID}|uuid")
 # These may as well be a kind of device or an advertiser, so they must have many values.
 _DOUBTFUL = re.compile(rf"(device|client|account){_ID}|id")
 _MANY_IDS = 100
-_NOBODY = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "\\n"]
 
 
 def find_user(table: Table, settings: LogSettings) -> str | None:
@@ -31,7 +30,7 @@ def find_user(table: Table, settings: LogSettings) -> str | None:
     plain = [plain_name(name) for name in table.columns]
     least = {
         name: ids
-        for name in table.columns
+        for name in table.readable
         if plain_name(name) not in taken and plain.count(plain_name(name)) == 1
         if (ids := _least_ids(name))
     }
@@ -88,7 +87,7 @@ def _as_text(column: pl.Series) -> pl.Series:
     return ids.select(
         pl.when(text.str.contains(r"^-?\d+(\.\d+(e[+-]?\d+)?|e[+-]\d+)$"))
         .then(as_number)
-        .when(~text.str.to_lowercase().is_in(_NOBODY))
+        .when(~text.str.to_lowercase().is_in(values.MISSING_WORDS))
         .then(text)
     ).to_series()
 

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError
 
 TRUE_WORDS = ("1", "true", "yes", "t", "y")
 FALSE_WORDS = ("0", "false", "no", "f", "n")
+UNKNOWN_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
+MISSING_WORDS = (*UNKNOWN_WORDS, "none", "-")  # among numbers; these two may also be labels
 _HASHABLE = (pl.String, pl.Binary, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32)
 
 Reader = Callable[[pl.Series], pl.Series]
@@ -128,6 +131,19 @@ def items_of(column: pl.Series) -> tuple[pl.Series, Integers]:
     column = lists(column)
     sizes = column.list.len().fill_null(0).to_numpy().astype(np.int64)
     return column.filter(sizes > 0).explode(), sizes
+
+
+def lists_of(ids: pl.Series, places: Integers) -> pl.Series:
+    """A list of ids for each row of places, which are padded with -1."""
+    ends = np.append(0, (places >= 0).sum(axis=1).cumsum())
+    return pl.Series(
+        pa.LargeListArray.from_arrays(ends, ids.gather(places[places >= 0]).to_arrow())
+    )
+
+
+def whole_if_plain(ids: pl.Series) -> pl.Series:
+    """Text as whole numbers, if that loses nothing."""
+    return ids.cast(pl.Int64) if ids.str.contains(r"^(0|-?[1-9]\d{0,17})$").all() else ids
 
 
 def wrong_type(column: pl.Series, needed: str) -> InputError:

@@ -71,6 +71,13 @@ def _used(encoding: Encoding) -> list[ColumnCode]:
     return [code for code in encoding.context if code.features]
 
 
+def drawn_part(encoding: Encoding) -> Encoding:
+    """Without the columns that give no feature, which are not drawn."""
+    used = _used(encoding)
+    position = encoding.position if any(code.column == encoding.position for code in used) else None
+    return encoding.model_copy(update={"context": used, "position": position})
+
+
 def _bins(code: ColumnCode, column: pl.Series) -> list[tuple[Variable, Integers]]:
     read = code.read(column)
     if code.kind == "category":
@@ -162,4 +169,4 @@ def _column(
     column = pl.Series(code.column, numbers[0], nan_to_null=True)
     if code.kind == "time":
         return (column * 1e6).cast(pl.Int64).cast(pl.Datetime("us", UTC))
-    return column
+    return column.cast(pl.Boolean) if code.boolean else column

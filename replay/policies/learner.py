@@ -73,7 +73,9 @@ class Run:
 
     def place(self, rounds: Rounds, i: int) -> str:
         """Where the run is, to begin an error message."""
-        return f"Policy '{self.learner.name}', run {self.number}, row {rounds.row[i] + 1}"
+        seed = getattr(self.rng.bit_generator.seed_seq, "entropy", None)
+        where = f"seed {seed}, run {self.number}, row {rounds.row[i] + 1}"
+        return f"Policy '{self.learner.name}', {where}"
 
     def play(
         self, rounds: Rounds, complete: bool = False, asked: Integers | int = NO_SLOT

@@ -3,7 +3,7 @@
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from replay.checks import Check
 from replay.inference.verdict import Bounded, Verdict
@@ -72,3 +72,11 @@ class Record(BaseModel):
     study: dict[str, Any] = {}  # the settings, as in a study file
     command: str | None = None  # remakes the result
     versions: dict[str, str] = {}
+
+    @field_validator("study")
+    @classmethod
+    def _without_the_query(cls, study: dict[str, Any]) -> dict[str, Any]:
+        """Its text may hold a salt or a password, and results are passed around."""
+        if isinstance(log := study.get("log"), dict) and log.get("query"):
+            return study | {"log": log | {"query": "(not kept)"}}
+        return study

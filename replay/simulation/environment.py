@@ -8,6 +8,7 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.log.batch import Batch, offers
+from replay.log.encoding import Encoding
 from replay.log.features import FeatureMap
 from replay.log.problem import Problem
 from replay.model.logit import OutcomeModel, arm_weights
@@ -25,6 +26,7 @@ class Environment(OutcomeModel):
     theta: Floats  # blocks by K by d
     contexts: Contexts = no_context  # draws rows, of which only contexts and candidates matter
     features: FeatureMap | None = None  # theta's, if they are not those that policies see
+    encoding: Encoding | None = None  # of the user's columns, where contexts come with them
 
     @cached_property
     def weights(self) -> Floats:

@@ -58,7 +58,8 @@ def generated_log(
 ) -> Log:
     """The same in memory, by default under uniform choice."""
     batches = list(logged_batches(environment, policy or Uniform(), rows, seed))
-    return Log(environment.problem, Batch.concatenate(batches), source="a generated log")
+    stored, encoding = Batch.concatenate(batches), environment.encoding
+    return Log(environment.problem, stored, source="a generated log", encoding=encoding)
 
 
 def prepared_in(environment: Environment, policy: Policy, seed: int) -> Policy:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from os import PathLike
 
+import numpy as np
 import polars as pl
 
 from replay.diagnostics.fit import Diagnosis, diagnose
@@ -13,7 +14,7 @@ from replay.errors import InputError, listing
 from replay.log.log import Log, require_log
 from replay.model.fitted import FittedLogit
 from replay.model.fitting import fit_logit
-from replay.model.population import Population
+from replay.model.population import Population, drawn_part
 from replay.model.stored import COEFFICIENTS, MODEL_FILE, MODEL_KEYS
 from replay.runtime.archive import Schema
 from replay.runtime.tasks import generator
@@ -56,16 +57,16 @@ class GroundTruth(FittedLogit):
     @property
     def environment(self) -> Environment:
         """The best guess taken as true, with generated contexts."""
-        return fitted_environment(
-            self.problem, self.weights, partial(self.population.draw, self.encoding)
-        )
+        draw = partial(self.population.draw, self.encoding)
+        environment = fitted_environment(self.problem, self.weights, draw)
+        return replace(environment, encoding=drawn_part(self.encoding))
 
     def environments(self, seed: int, columns: Sequence[str] = ()) -> EnvironmentPosterior:
         """What a simulation draws from. Its rows carry these `columns` of the log's source."""
         rng = generator(seed, "contexts")
         if self.log is not None:
             pool = self.log.sample(self._pool_rows, rng, columns)
-        elif missing := set(columns) - set(self.encoding.context_columns):
+        elif missing := set(columns) - {code.column for code in drawn_part(self.encoding).context}:
             raise InputError(
                 f"A policy reads {listing(sorted(missing))} from the log, which a loaded model "
                 "does not have. Simulate on a fit to the log itself."
@@ -87,7 +88,16 @@ class GroundTruth(FittedLogit):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "GroundTruth":
-        return MODEL_FILE.read(path, _SCHEMA)
+        return MODEL_FILE.read(path, _SCHEMA, _try_out)
+
+
+def _try_out(truth: GroundTruth) -> None:
+    """Raises if the stored parts do not fit together."""
+    rows = truth.environment.contexts(2, generator(0))
+    if not np.isfinite(truth.expected_revenue(rows)).all() or len(truth.weights) != len(
+        truth.problem.arms
+    ):
+        raise ValueError
 
 
 _SCHEMA = Schema(GroundTruth, MODEL_KEYS, {"evidence": "quadratic"})

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from replay.errors import InputError, Unanswerable
 from replay.log.batch import Batch
@@ -25,6 +24,7 @@ from replay.log.study_folder import (
     write_study,
 )
 from replay.log.study_text import comment, setting
+from replay.log.values import lists_of
 from replay.model.design import plain_encoding
 from replay.policies.specs import as_policy
 from replay.simulation.environment import Environment
@@ -111,14 +111,8 @@ class _Writer:
             self.keys["propensity"]: pl.Series(batch.propensity),
         }
         if batch.candidates.shape[1]:
-            offered = batch.candidates >= 0
-            ends = np.append(0, offered.sum(axis=1).cumsum())
-            lists = pa.LargeListArray.from_arrays(
-                ends, arms.gather(batch.candidates[offered]).to_arrow()
-            )
-            columns[self._name("candidates", self.encoding.candidates or "candidates")] = pl.Series(
-                lists
-            )
+            name = self._name("candidates", self.encoding.candidates or "candidates")
+            columns[name] = lists_of(arms, batch.candidates)
         if batch.table is not None:
             return pl.DataFrame(columns).hstack(batch.table)
         return pl.DataFrame(

@@ -235,7 +235,9 @@ def test_a_faulty_policy_is_named_with_its_run_and_row():
             started.append(1)
             self.arm = float("nan") if len(started) == 4 else "0"  # one start is a trial
 
-    with pytest.raises(replay.InputError, match=r"'Faulty', run 3, row \d+: choose returned nan"):
+    with pytest.raises(
+        replay.InputError, match=r"'Faulty', seed 0, run 3, row \d+: choose returned nan"
+    ):
         replay.evaluate(read(even_table([0.5, 0.5], 500)), [Faulty()], ["replay"], workers=1)
 
 

@@ -1,5 +1,6 @@
 import tomllib
 
+import numpy as np
 import polars as pl
 
 from replay.study.file import Study, read_study_file
@@ -49,3 +50,45 @@ def test_unfamiliar_and_awkward_names(tmp_path, command):
     assert command("inspect", tmp_path / "x.parquet", *flags)[0] == 0
     log = Study(**read_study_file(tmp_path / "s.toml")).read_log()
     assert log.problem.outcomes == ("none", "a = [b]", "hide")
+
+
+def drafted(frame, folder, command):
+    frame.write_csv(folder / "log.csv")
+    _, output, _ = command("inspect", folder / "log.csv", "--out", folder / "study.toml")
+    return tomllib.loads((folder / "study.toml").read_text())["log"], output
+
+
+def test_ids_arms_and_outcomes_are_not_drafted_as_context(tmp_path, command):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "userid": rng.integers(700, size=1000),
+            "version": rng.choice(["new", "old"], 1000),
+            "treat": rng.integers(2, size=1000),
+            "outcome.score": rng.normal(size=1000),
+        }
+    )
+    keys, output = drafted(frame, tmp_path, command)
+    assert (keys["action"], keys["reward"], keys["context"]) == ("treat", "outcome.score", [])
+    assert "could also be in 'version'" in output
+
+
+def test_only_what_describes_the_visit_beforehand_is_context(tmp_path, command):
+    rng = np.random.default_rng(0)
+    frame = ads(1000).with_columns(
+        contact=pl.Series([f"u{i}@example.com" for i in rng.integers(12, size=1000)]),
+        line=pl.int_range(1000),
+        format=pl.col("ad").is_in(["a", "b"]),
+        session_pages=pl.Series(rng.poisson(3, 1000)),
+        clicks=pl.Series(rng.poisson(3, 1000)),
+        past_clicks=pl.Series(rng.poisson(3, 1000)),
+        paid=pl.Series(rng.integers(2, size=1000)),
+    )
+    context = drafted(frame, tmp_path, command)[0]["context"]
+    assert context == ["device", "age", "past_clicks", "paid"]
+
+
+def test_a_table_of_totals_is_drafted_with_its_count(tmp_path, command):
+    frame = pl.DataFrame({"arm": list("AABB"), "click": [1, 0, 1, 0], "n": [100, 400, 400, 100]})
+    keys, _ = drafted(frame, tmp_path, command)
+    assert (keys["count"], keys["outcome"], keys["context"]) == ("n", "click", [])

@@ -130,7 +130,7 @@ def test_stored_choices_in_a_text_file_compare_equal_to_the_arms(tmp_path, ids):
         ("cut.parquet", b"PAR1 and no more", "whole Parquet file"),
         ("empty.csv", b"", "no rows"),
         ("header.csv", b"ad,reaction,p,device,age\n", "no rows"),
-        ("book.xlsx", b"PK\x03\x04\xff\xfe", "Save it as CSV"),
+        ("book.xlsx", b"PK\x03\x04\xff\xfe", "whole workbook"),
         ("cut.csv.gz", gzip.compress(ads().write_csv().encode())[:300], "Cannot read"),
         ("array.json", b'[{"ad": 1},\n{"ad": 2}]', "one JSON object a line"),
     ],
@@ -264,13 +264,12 @@ def test_s3(bucket, tmp_path, command, monkeypatch):
     assert "credentials" in message and "dummy-wrong" not in message
 
 
-def test_credentials_in_a_path_or_query_are_refused_without_being_repeated(endpoint):
-    for source, query in (
-        (f"s3://dummy-key:{SECRET}@logs/ads.parquet", None),
-        (f"s3://logs/ads.parquet?s3_secret_access_key={SECRET}", None),
-        (None, f"select 'password={SECRET}'"),
+def test_credentials_in_a_path_are_refused_without_being_repeated(endpoint):
+    for source in (
+        f"s3://dummy-key:{SECRET}@logs/ads.parquet",
+        f"s3://logs/ads.parquet?s3_secret_access_key={SECRET}",
     ):
-        message = refusal(source, query=query)
+        message = refusal(source)
         assert "holds a credential" in message and SECRET not in message
 
 

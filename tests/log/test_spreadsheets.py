@@ -115,8 +115,27 @@ def test_a_message_names_the_cause(tmp_path, cause):
     assert cause in str(error.value) and "log.csv" in str(error.value)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_are_refused(tmp_path, encoding):
-    (tmp_path / "log.csv").write_bytes(saved().encode(encoding))
-    with pytest.raises(replay.InputError, match="UTF-8"):
-        replay.read_log(tmp_path / "log.csv", **ROLES)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_other_encodings_read_once_they_are_named(tmp_path, encoding, suffix):
+    path = tmp_path / f"log.{suffix}"
+    path.write_bytes((saved() if suffix == "csv" else CLEAN.write_ndjson()).encode(encoding))
+    if (encoding, suffix) != ("utf-16-le", "jsonl"):
+        with pytest.raises(replay.InputError, match="set `encoding`"):
+            replay.read_log(path, **ROLES)
+    assert_same_log(
+        replay.read_log(path, **ROLES, encoding=encoding), replay.read_log(CLEAN, **ROLES)
+    )
+    with pytest.raises(replay.InputError, match="no encoding 'zip'"):
+        replay.read_log(path, **ROLES, encoding="zip")
+
+
+@pytest.mark.parametrize(("delimiter", "end"), [(",", "\n"), (" ", " \n")])
+def test_a_file_without_a_header(tmp_path, command, delimiter, end):
+    rows = [(1 + i % 2, i % 3 // 2, 0, 0, 7 + i % 9) for i in range(200)]
+    (tmp_path / "log.txt").write_text("".join(delimiter.join(map(str, r)) + end for r in rows))
+    output = command("inspect", tmp_path / "log.txt")[1]
+    assert "200 rows, 5 columns" in output and "\nheader = false\n" in output
+    roles = {"action": "column_1", "outcome": "column_2", "propensity": "uniform"}
+    log = replay.read_log(tmp_path / "log.txt", header=False, **roles)
+    assert whole(log).reward.tolist() == [row[1] for row in rows]

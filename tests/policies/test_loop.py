@@ -146,14 +146,14 @@ class Faulty(Diary):
 def test_a_bad_answer_names_policy_run_and_row(policy, message):
     offered = np.tile(np.array([0, 1], np.int32), (9, 1))
     rounds = logged([0] * 9)._replace(candidates=offered, row=np.arange(100, 109))
-    with pytest.raises(InputError, match=f"Policy 'mine', run 3, row 105: {message}"):
+    with pytest.raises(InputError, match=f"Policy 'mine', seed 0, run 3, row 105: {message}"):
         start(policy, number=3).play(rounds)
 
 
 def test_a_users_own_exception_keeps_its_type_and_gains_the_place():
     with pytest.raises(IndexError) as caught:
         start(Faulty(lambda arms: arms[9]), number=3).play(logged([0] * 9))
-    assert caught.value.__notes__ == ["Policy 'mine', run 3, row 5."]
+    assert caught.value.__notes__ == ["Policy 'mine', seed 0, run 3, row 5."]
 
 
 def test_a_policy_that_cannot_be_copied_is_told_the_way_out():
@@ -166,7 +166,7 @@ def test_a_policy_that_cannot_be_copied_is_told_the_way_out():
 def test_a_compiled_score_of_nan_names_policy_run_and_row():
     rounds = some(WORLD.rounds, np.arange(9))
     rounds.context[6] = np.nan
-    with pytest.raises(InputError, match="'linucb', run 2, row 7: it scored an arm as NaN"):
+    with pytest.raises(InputError, match="'linucb', seed 0, run 2, row 7: it scored an arm as NaN"):
         start("linucb", number=2).play(rounds)
 
 

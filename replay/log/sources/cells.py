@@ -5,11 +5,12 @@ from typing import Literal
 
 import polars as pl
 
+from replay.log.values import MISSING_WORDS
+
 Kind = Literal["integer", "number", "flag", "text"]
 KINDS: tuple[Kind, ...] = ("integer", "number", "flag", "text")
 Mark = Literal[".", ","] | None  # the decimal mark; None when the file does not show it
 
-_MISSING = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "\\n"]
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 _GROUPED = r"^[+-]?[1-9]\d{0,2}([%s' \u00a0\u202f]\d{3})+(\%s\d*)?$"
 
@@ -49,7 +50,7 @@ def typed(cells: pl.Series, kind: Kind, mark: Mark) -> pl.Series | None:
     if values.null_count() == cells.null_count():
         return values
     unread = cells.filter(values.is_null()).drop_nulls()
-    return values if unread.str.to_lowercase().is_in(_MISSING).all() else None
+    return values if unread.str.to_lowercase().is_in(MISSING_WORDS).all() else None
 
 
 def _numbers(cells: pl.Series, dtype: type[pl.DataType], mark: Mark) -> pl.Series:

@@ -7,18 +7,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from threading import Lock
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
 from replay.errors import InputError
-from replay.log.sources.cells import Kind, decimal_mark, narrowest_kind, typed
-from replay.log.sources.files import File, partition_columns, with_partition
-from replay.log.sources.table import Staged, Table, find_column, in_batches, plain_name, reading
-
-_SAVE_AGAIN = "Save it as CSV in UTF-8, or as Parquet."
+from replay.log.sources.cells import decimal_mark, typed
+from replay.log.sources.files import SAVED_AS, File, partition_columns, with_partition
+from replay.log.sources.table import find_column, reading
+from replay.log.sources.text import TextTable, stripped
 
 
 @dataclass(frozen=True)
@@ -28,57 +26,32 @@ class _Layout:
     lines_before_rows: int
 
 
-class _TooNarrowError(Exception):
-    """A later row does not fit the kind that earlier rows suggested."""
-
-
-class DelimitedTable(Table):
-    untyped = True
-
+class DelimitedTable(TextTable):
     def __init__(self, name: str, files: list[File], verbatim: Sequence[str]) -> None:
-        self.name, self._files, self._partitions = name, files, partition_columns(files)
+        super().__init__(name, verbatim)
+        self._files, self._partitions = files, partition_columns(files)
         self._layouts = [_layout(file) for file in files]
         header = self._layouts[0].header
         self.columns = header + [key for key in self._partitions.columns if key not in header]
-        self._verbatim = {plain_name(name) for name in verbatim}
-        self._stages: dict[frozenset[str], Staged] = {}
-        self._lock = Lock()
-        head = next(self._cells(list(range(len(header)))), pl.DataFrame()).head(2000)
-        self._mark = decimal_mark(head, self._layouts[0].delimiter)
+        self._head = next(self.cells(list(range(len(header)))), pl.DataFrame()).head(2000)
+        self.mark = decimal_mark(self._head, self._layouts[0].delimiter)
 
-    def pieces(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        with self._lock:
-            held = next((key for key in self._stages if key.issuperset(columns)), None)
-            if held is None:
-                held = frozenset(columns)
-                self._stages[held] = self._stage(columns)
-        return self._stages[held].pieces(columns) if self._stages[held].columns else iter(())
+    @property
+    def header_is_a_row(self) -> bool:
+        """Whether every column of numbers has a number for its name, and those do not count up."""
 
-    def _stage(self, columns: list[str]) -> Staged:
-        kinds: dict[str, Kind] = {n: "text" for n in columns if plain_name(n) in self._verbatim}
-        while True:
-            try:
-                return Staged(self.name, self._typed(columns, kinds))
-            except _TooNarrowError:
-                continue
+        def numeric(cells: pl.Series) -> bool:
+            numbers = typed(cells, "number", self.mark)
+            return numbers is not None and numbers.count() > 0
 
-    def _typed(self, columns: list[str], kinds: dict[str, Kind]) -> Iterator[pl.DataFrame]:
-        for index, cells in enumerate(in_batches(self._cells(columns))):
-            values = []
-            for column in cells:
-                name = column.name
-                value = typed(column, kinds[name], self._mark) if name in kinds else None
-                if value is None:
-                    least = kinds.get(name, "integer")
-                    kinds[name] = narrowest_kind(column, self._mark, self.arms, least)
-                    if index:
-                        raise _TooNarrowError
-                    value = typed(column, kinds[name], self._mark)
-                values.append(value)
-            yield pl.DataFrame(values)
+        names = [
+            name for name, cells in zip(self.columns, self._head, strict=False) if numeric(cells)
+        ]
+        counting = self.columns == [str(place) for place in range(len(self.columns))]
+        return numeric(pl.Series(names, dtype=pl.String).replace("", None)) and not counting
 
-    def _cells(self, columns: list[str] | list[int]) -> Iterator[pl.DataFrame]:
-        """Columns, by name or by place, as stripped text."""
+    def cells(self, columns: list[str] | list[int]) -> Iterator[pl.DataFrame]:
+        """By name or by place."""
         partitions = self._partitions.cast(pl.String)
         for index, (file, layout) in enumerate(zip(self._files, self._layouts, strict=True)):
             file.require_unchanged()
@@ -91,7 +64,7 @@ class DelimitedTable(Table):
             }
             for rows in _rows(file, layout):
                 cells = rows.select(
-                    pl.nth(place).str.strip_chars().replace("", None).alias(name)
+                    stripped(pl.nth(place)).alias(name)
                     for name, place in (places or {"": 0}).items()
                 )
                 yield with_partition(cells, partitions, index)[[str(name) for name in columns]]
@@ -99,8 +72,8 @@ class DelimitedTable(Table):
 
 def _rows(file: File, layout: _Layout) -> Iterator[pl.DataFrame]:
     names = [str(place) for place in range(len(layout.header))]
-    advice = f"Mend that line, or quote cells that hold {layout.delimiter!r}. {_SAVE_AGAIN}"
-    with reading(file.name, advice), file.stream() as stream:
+    advice = f"Mend that line, or quote cells that hold {layout.delimiter!r}. {SAVED_AS}"
+    with reading(file.name, advice), file.text() as stream:
         reader = pyarrow.csv.open_csv(
             stream,
             pyarrow.csv.ReadOptions(
@@ -125,26 +98,27 @@ def _rows(file: File, layout: _Layout) -> Iterator[pl.DataFrame]:
 
 def _layout(file: File) -> _Layout:
     """The delimiter that cuts most lines alike, and the first line that fills that many cells."""
-    with reading(file.name), file.stream() as stream:
-        start = stream.read(2**20)
-    try:
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
-        delimiter, lines = max(
-            ((delimiter, _lines(text, delimiter)) for delimiter in "\t;,|"),
-            key=lambda option: _agreement(option[1]),
-        )
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{file.name} is not a table in UTF-8 text. {_SAVE_AGAIN}") from None
+    with reading(file.name, SAVED_AS, csv.Error), file.text() as stream:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(stream.read(2**20))
+        if "\0" in text[:8]:
+            raise InputError(f"{file.name} is not a table in text. {SAVED_AS}")
+        options = [(delimiter, _lines(text, delimiter)) for delimiter in "\t;,|"]
+        delimiter, lines = max(options, key=lambda option: _agreement(option[1]))
+        if 2 * _agreement(lines)[0] < len(lines):  # spaces also occur within cells, so come last
+            delimiter, lines = " ", _lines(text, " ")
     if len(lines) < 2:
         raise InputError(f"{file.name} has no rows. A log needs a header and a row per decision.")
     width, _ = Counter(len(cells) for _, cells in lines).most_common(1)[0]
+    trailing = not any(cells[-1] for _, cells in lines if len(cells) == width)
+    if not file.dialect.header:
+        names = [f"column_{place + 1}" for place in range(width - trailing)]
+        return _Layout(delimiter, names + [""] * trailing, 0)
     used = max(sum(map(bool, cells)) for _, cells in lines if len(cells) == width)
     number, header = next(
         line for line in lines if len(line[1]) >= width - 1 and sum(map(bool, line[1])) > used / 2
     )
     # A header is one cell short when R writes row names, or when rows end in a delimiter.
     if len(header) < width:
-        trailing = not any(cells[-1] for _, cells in lines if len(cells) == width)
         header = [*header, ""] if trailing else ["", *header]
     return _Layout(delimiter, header, number)
 

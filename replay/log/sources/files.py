@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -14,12 +15,24 @@ from pyarrow import fs
 
 from replay.errors import InputError
 from replay.log.sources.table import reading
-from replay.log.values import in_canonical_order
+from replay.log.values import in_canonical_order, whole_if_plain
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv"}
 _FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")
+_FORMATS |= dict.fromkeys((".feather", ".arrow", ".ipc", ".arrows"), "arrow") | {".xlsx": "excel"}
 _HIDDEN = re.compile(r"(^|/)[._]")
+SAVED_AS = 'If it is not in UTF-8, set `encoding`, such as "cp1252" or "utf-16".'
+
+
+class Dialect(NamedTuple):
+    """What a text file does not say about itself."""
+
+    header: bool = True
+    encoding: str = "utf-8"
+
+
+USUAL = Dialect()
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,7 @@ class File:
     system: fs.FileSystem
     info: fs.FileInfo
     partition: dict[str, str | None]  # from folders named key=value
+    dialect: Dialect = USUAL
 
     @property
     def name(self) -> str:
@@ -45,6 +59,10 @@ class File:
         """The file's bytes, decompressed."""
         compression = _COMPRESSIONS.get(PurePosixPath(self.info.path).suffix.lower())
         return self.system.open_input_stream(self.info.path, compression)
+
+    def text(self) -> pa.NativeFile:
+        """The same in UTF-8."""
+        return pa.transcoding_input_stream(self.stream(), self.dialect.encoding, "utf-8")
 
     def require_unchanged(self) -> None:
         now = self.system.get_file_info(self.info.path)
@@ -88,8 +106,7 @@ def partition_columns(files: list[File]) -> pl.DataFrame:
     """A row per file. A key whose values are all plain integers is read as such."""
     keys = dict.fromkeys(key for file in files for key in file.partition)
     columns = [pl.Series(key, [f.partition.get(key) for f in files], pl.String) for key in keys]
-    whole = r"^(0|-?[1-9]\d{0,17})$"
-    return pl.DataFrame([c.cast(pl.Int64) if c.str.contains(whole).all() else c for c in columns])
+    return pl.DataFrame([whole_if_plain(column) for column in columns])
 
 
 def _matches(system: fs.FileSystem, path: PurePosixPath) -> list[fs.FileInfo]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from replay.errors import InputError
+from replay.log.sources.arrow import frame_of, sort_out
 from replay.log.sources.table import Table, reading
 
 
@@ -21,15 +23,20 @@ class MemoryTable(Table):
             self._data = (data.reset_index(named_index) if named_index else data).rename(
                 columns=str
             )
-        elif hasattr(data, "__arrow_c_stream__") or isinstance(data, dict):
+        elif isinstance(data, pl.DataFrame | dict):
             with reading(self.name):
                 self._data = pl.DataFrame(data)
+        elif hasattr(data, "__arrow_c_stream__"):
+            with reading(self.name):
+                rows = pa.table(data)
+                schema, self.faults = sort_out(rows.schema)
+                self._data = frame_of(rows.select(schema.names()))
         else:
             raise InputError(
                 f"Cannot read a log from a {type(data).__name__}. "
                 "Give a path, a query, or a polars, pandas or Arrow table."
             )
-        self.columns = list(self._data.columns)
+        self.columns = [*self._data.columns, *self.faults]
 
     def pieces(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame([self._column(name) for name in columns])
@@ -38,8 +45,16 @@ class MemoryTable(Table):
         if isinstance(self._data, pl.DataFrame):
             return self._data.get_column(name)
         try:
-            return pl.from_pandas(self._data[[name]]).to_series()
-        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+            return (
+                frame_of(pa.table({"column": pa.array(self._data[name])})).to_series().alias(name)
+            )
+        except (
+            ValueError,
+            TypeError,
+            OverflowError,
+            NotImplementedError,
+            pl.exceptions.PolarsError,
+        ) as error:
             raise InputError(
                 f"Cannot read column '{name}': {error}. Give it one type, with astype."
             ) from None

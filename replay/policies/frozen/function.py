@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from replay.arrays import Floats, Integers
 from replay.errors import InputError, Unanswerable
 from replay.log import values
 from replay.log.batch import Batch, pieces
+from replay.log.encoding import Encoding
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.log.roles import ROLES
@@ -48,9 +50,9 @@ class Function(Frozen):
     def prepared(self, log: Log, seed: int) -> Frozen:
         as_matrix = self.model is not None and self.asked is None
         columns = self._columns(log, as_matrix)
-        call = _Call(self.name, self.function, columns, as_matrix, log.encoding is None)
+        call = _Call(self.name, self.function, columns, as_matrix, log.encoding, seed)
         # A few rows show which kind it is, and a policy that picks one arm is far cheaper to score.
-        answer = call(log.problem, next(log.batches(columns)).take(slice(_FIRST_ROWS)))
+        answer = call(log.problem, next(log.batches(call.read)).take(slice(_FIRST_ROWS)))
         if isinstance(answer, Mapping) or hasattr(answer, "columns"):
             return _Mixing(call, None)
         if getattr(self.function, "__name__", "") == "predict_proba":
@@ -82,29 +84,65 @@ class _Call:
     function: Callable[[Any], Any]
     columns: tuple[str, ...]
     as_matrix: bool
-    encoded: bool  # a log made of arrays has no columns but its encoded context
+    encoding: Encoding | None  # a log made of arrays has no columns but its encoded context
+    seed: int
+
+    @property
+    def read(self) -> tuple[str, ...]:
+        """The columns to take from the source. A batch has its candidates already."""
+        candidates = self.encoding and self.encoding.candidates
+        return tuple(name for name in self.columns if name != candidates)
+
+    def _column(self, name: str, batch: Batch) -> pl.Series:
+        """Ids are the same whatever the format: whole numbers if all are, and otherwise text."""
+        if self.encoding and name == self.encoding.candidates:
+            return values.lists_of(self._arms, batch.candidates).alias(name)
+        assert batch.table is not None
+        if self.encoding and name == self.encoding.position:
+            kind = values.whole_if_plain(pl.Series(self.encoding.positions)).dtype
+            return values.arm_ids(batch.table[name]).cast(kind, strict=False)
+        return batch.table[name]
+
+    @cached_property
+    def _arms(self) -> pl.Series:
+        return values.whole_if_plain(pl.Series(self.encoding.arms if self.encoding else []))
 
     def __call__(self, problem: Problem, batch: Batch) -> Any:
-        if self.columns and batch.table is not None:
-            table = pl.DataFrame([batch.table[name] for name in self.columns])
-        elif self.encoded and problem.context_names:
+        if self.columns:
+            table = pl.DataFrame([self._column(name, batch) for name in self.columns])
+        elif not self.encoding and problem.context_names:
             table = pl.DataFrame(batch.context, list(problem.context_names), orient="row")
         else:
             table = pl.DataFrame(height=len(batch))
         try:
-            return self.function(table.to_numpy(writable=True) if self.as_matrix else table)
+            answer = self.function(table.to_numpy(writable=True) if self.as_matrix else table)
         except Exception as error:
             kind = "NumPy array" if self.as_matrix else "polars frame"
             error.add_note(
                 f"Policy '{self.name}' was given a {kind} of {len(batch):,} rows, with the columns "
-                f"{table.columns}."
+                f"{table.columns}. The seed was {self.seed}."
             )
             raise
+        if isinstance(answer, Mapping):
+            return {arm: self._in_order(each, batch) for arm, each in answer.items()}
+        return self._in_order(answer, batch)
+
+    def _in_order(self, answer: Any, batch: Batch) -> Any:
+        """What pandas returns may have been sorted or grouped, and its index says how."""
+        if not hasattr(answer, "iloc") or len(answer) != len(batch):
+            return answer
+        if set(answer.index) != set(range(len(batch))):
+            raise InputError(
+                f"Policy '{self.name}' returned pandas values whose index is not the rows' numbers "
+                "from 0, so their order is unknown. If it is the rows', end with "
+                ".reset_index(drop=True)."
+            )
+        return answer.sort_index()
 
 
 class _Picking(Deterministic):
     def __init__(self, call: _Call) -> None:
-        self.call, self.name, self.columns = call, call.name, call.columns
+        self.call, self.name, self.columns = call, call.name, call.read
 
     def choices(self, problem: Problem, batch: Batch) -> Integers:
         answer = self.call(problem, batch)
@@ -121,7 +159,7 @@ class _Picking(Deterministic):
 
 class _Mixing(Frozen):
     def __init__(self, call: _Call, classes: Sequence[Any] | None) -> None:
-        self.call, self.name, self.columns, self.classes = call, call.name, call.columns, classes
+        self.call, self.name, self.columns, self.classes = call, call.name, call.read, classes
         self.last_named: tuple[tuple[Any, ...], Integers] = (), np.zeros(0, np.int32)
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:

@@ -123,4 +123,4 @@ def update(state: State, feedback: Feedback) -> None:
         pack(state.model.belief.covariance[block], len(feedback.x), state.forms[block])
 
 
-POLICY = Algorithm(start, choose, update, needs_outcomes=True)
+POLICY = Algorithm(start, choose, update)

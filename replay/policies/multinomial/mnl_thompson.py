@@ -102,4 +102,4 @@ def update(state: State, feedback: Feedback) -> None:
     factorise(state.factor)
 
 
-POLICY = Algorithm(start, choose, update, needs_outcomes=True)
+POLICY = Algorithm(start, choose, update)

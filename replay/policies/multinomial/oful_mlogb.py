@@ -173,4 +173,4 @@ def _slack(
     return saved + along + reach * np.sqrt(square)
 
 
-POLICY = Algorithm(start, choose, update, needs_outcomes=True)
+POLICY = Algorithm(start, choose, update)

@@ -5,7 +5,6 @@ import numpy as np
 from replay.errors import InputError
 from replay.estimators.replay.forecast import forecast
 from replay.log.log import Log
-from replay.log.reading import read_log
 from replay.log.sources.table import plain_name
 from replay.study.inspection.guessing import Column
 from replay.study.inspection.trying import Inspection
@@ -20,7 +19,7 @@ def describe(found: Inspection) -> str:
     }
     role_of[plain_name(guess.propensity or "")] = "propensity" + "?" * (not found.stated_propensity)
     sampled = len(guess.columns[0].sample)
-    lines = [f"{found.path}: {guess.rows:,} rows", ""]
+    lines = [f"{found.path}: {guess.rows:,} rows, {len(guess.columns):,} columns", ""]
     if sampled < guess.rows:
         lines.append(f"Columns, in a sample of {sampled:,} rows:")
     lines += _aligned(
@@ -65,10 +64,7 @@ def _overlap(found: Inspection, log: Log) -> list[str]:
     lines.append("No column looks like a propensity. Only you know how the arms were chosen:")
     for word in ("uniform", "by-arm"):
         try:
-            supposed = read_log(
-                found.path, **found.guess.roles, revenue=found.revenue, propensity=word
-            )
-            lines.append(f"- If {word}: {forecast(supposed).describe()}")
+            lines.append(f"- If {word}: {forecast(found.read(word)).describe()}")
         except InputError as error:
             lines.append(f"- If {word}: {str(error).removeprefix(f'{found.path}: ')}")
     return lines

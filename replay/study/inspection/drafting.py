@@ -23,6 +23,7 @@ def draft_study(found: Inspection, folder: Path) -> str:
         "",
         "[log]",
         setting("path", path),
+        *(setting(*each) for each in found.file_keys.items()),
     ]
     for role in ROLES:
         lacking = role.name == "action" or (role.name == "outcome" and "reward" not in roles)
@@ -31,7 +32,7 @@ def draft_study(found: Inspection, folder: Path) -> str:
         elif lacking:
             lines.append(comment(setting(role.name, "", role.meaning)))
     if found.guess.spare:
-        lines.append(comment(f"Also fit for the context: {listing(found.guess.spare, 3)}."))
+        lines.append(comment(f"Perhaps fit for the context too: {listing(found.guess.spare, 3)}."))
     if found.stated_propensity:
         lines.append(setting("propensity", found.stated_propensity))
     else:

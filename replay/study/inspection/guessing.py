@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from replay.errors import InputError
-from replay.log import limits, values
+from replay.log import limits, times, values
 from replay.log.context import MOST_LEVELS, choose_codes
 from replay.log.roles import ROLES, Role
 from replay.log.sources.table import Table, plain_name
@@ -18,7 +18,8 @@ MOST_CONTEXT = 20
 
 # Patterns for whole words of a column's name. Where there are several, the likeliest is first.
 _ACTION = (
-    "action|arm|treatment|variant",
+    "action|arm|treatment|variant|treat|treated",
+    "version|variation|condition",
     "ad|item|creative|video|article|offer|product|banner|headline|shown",
     "segment|group|campaign|bucket",
 )
@@ -29,8 +30,15 @@ _FLAG = (
 )
 _REWARD = "reward|revenue|spend|profit|payoff"
 _PROPENSITY = r"propensit\w+|p|prob\w*|pscore|ps"
-_AFTERWARDS = f"{_REWARD}|watch|play|stay|dwell|finish|exposure|enter"
-_ID = "id|uuid|guid|index|unnamed"
+_AFTERWARDS = (
+    f"{_OUTCOME}|{_FLAG}|{_REWARD}|watch|play|stay|dwell|finish|exposure|enter|after|post|bounced?"
+    r"|scroll\w*|retention|retained|churn\w*|session_(pages|length|duration|time)|time_on"
+)
+_BEFOREHAND = r"past|prior|pre|prev\w*|last|hist\w*|lifetime|before|recent"
+_ID = r"\w*id|index|unnamed|key|hash|token|cookie|user|customer|visitor|account|name|ip|phone"
+_COUNT = "^(n|n_rows|n_obs|count|cnt|row_count|freq)$"
+# An e-mail address, an IP address, or a UUID or hash.
+_PERSONAL = r"^([^@\s]+@[^@\s]+\.\w+|(\d{1,3}\.){3}\d{1,3}|[0-9a-fA-F-]{32,})$"
 
 
 @dataclass(frozen=True)
@@ -70,13 +78,14 @@ class Guess:
     columns: list[Column]
     roles: dict[str, Any]  # keys of [log], without the propensity
     propensity: str | None  # a column that looks like one
-    spare: list[str]  # fit for the context, but past MOST_CONTEXT
+    spare: list[str]  # perhaps fit for the context, but left out
+    other_actions: list[str]  # that could hold the arm too
 
 
 def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
     """Fill in the roles that are not given."""
     sampler, rows = RowSampler(), 0
-    for frame in table.frames([name for name in dict.fromkeys(table.columns) if name]):
+    for frame in table.frames(table.readable):
         sampler.add(frame)
         rows += frame.height
     if not rows:
@@ -98,9 +107,10 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
     for role in (role for role in ROLES if role.usual_names):
         assign(role.name, [c for c in free() if c.named(role.usual_names) and c.could_be(role)])
     timed = "timestamp|datetime|^(event_|created_)?(time|ts|at)(_ms)?$", "^(date|day)$"
-    times = [c for c in free() if c.sample.dtype == pl.Datetime]
-    times = [c for words in timed for c in free() if c.named(words)] + times
-    assign("time", [c for c in times if not c.sample.has_nulls()])
+    clocks = [c for words in timed for c in free() if c.named(words)]
+    clocks += [c for c in free() if c.sample.dtype == pl.Datetime]
+    assign("time", [c for c in clocks if not c.sample.has_nulls()])
+    assign("count", [c for c in free() if c.named(_COUNT) and _counts_rows(c, sample)])
     ids = [c for c in free() if c.has_levels(max(2, sample.height / 2))]
     assign("action", [c for words in _ACTION for c in ids if c.named(f"^({words})(_id|_name)?$")])
     assign("action", [c for words in _ACTION for c in ids if c.named(words)])
@@ -112,18 +122,56 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
         roles["outcome"] = [c.name for c in flags] if len(flags) > 1 else flags[0].name
     taken.update(plain_name(column.name) for column in flags)
     if "outcome" not in roles:
-        assign("reward", [c for c in free() if c.named(_REWARD) and c.within(-np.inf, np.inf)])
-    usable = [c.name for c in free() if not c.named(_AFTERWARDS) and _describes(c, table.untyped)]
-    roles.setdefault("context", usable[:MOST_CONTEXT])
+        amounts = [c for c in free() if c.within(-np.inf, np.inf)]
+        assign("reward", [c for words in (_REWARD, _OUTCOME) for c in amounts if c.named(words)])
+    arm_words = "^({})(_id|_name)?$".format("|".join(_ACTION[:2]))
+    others = [c.name for c in free() if c.named(arm_words) and c.has_levels(limits.MOST_ARMS)]
+    arm = next(
+        (c for c in columns if plain_name(c.name) == plain_name(roles.get("action", ""))), None
+    )
+    known = (c for c in free() if c.name not in others and not _follows_the_choice(c, arm))
+    usable = [c.name for c in known if not _identifies(c) and _describes(c, table.untyped)]
+    # Until the arm and the outcome are known, any column may be one of them.
+    most = MOST_CONTEXT if arm and roles.keys() & {"outcome", "reward"} else 0
+    roles.setdefault("context", usable[:most])
     propensity = roles.pop("propensity", None)
-    spare = [] if "context" in given else usable[MOST_CONTEXT:]
-    return Guess(rows, columns, roles, propensity, spare)
+    spare = [] if "context" in given else usable[most:]
+    return Guess(rows, columns, roles, propensity, spare, others)
+
+
+def _counts_rows(column: Column, sample: pl.DataFrame) -> bool:
+    """Whether it holds whole numbers, beside columns whose every combination occurs once."""
+    numbers, rest = column.sample, sample.drop(column.name)
+    whole = numbers.dtype.is_integer() and not numbers.has_nulls() and (numbers >= 0).all()
+    return bool(whole and rest.width and not rest.is_duplicated().any())
+
+
+def _follows_the_choice(column: Column, arm: Column | None) -> bool:
+    """By its name, or because the arm settles it, as it does an ad's format."""
+    if column.named(_AFTERWARDS) and not column.named(_BEFOREHAND):
+        return True
+    if column.named(_PROPENSITY) and column.within(0, 1):
+        return True
+    if arm is None or not column.distinct or not arm.distinct:
+        return False
+    return pl.DataFrame([arm.sample, column.sample]).n_unique() == arm.distinct
+
+
+def _identifies(column: Column) -> bool:
+    sample, distinct = column.sample.drop_nulls(), column.distinct or 0
+    if times.is_text(sample):
+        personal = values.arm_ids(sample.head(200)).str.contains(_PERSONAL).sum()
+        if personal > min(len(sample), 200) / 2 or distinct > max(100, len(sample) / 20):
+            return not values.arm_ids(sample).str.starts_with("[").all()  # lists, as text
+    elif not sample.dtype.is_integer():
+        return False
+    elif distinct == len(sample) and sample.is_sorted():
+        return True
+    return distinct > MOST_LEVELS and column.named(f"({_ID})$")
 
 
 def _describes(column: Column, untyped: bool) -> bool:
-    """Whether it can be encoded, and is no id or time."""
-    if column.named(_ID) and (column.distinct or 0) > MOST_LEVELS:
-        return False
+    """Whether it can be encoded, and is no time."""
     try:
         (code,) = choose_codes([column.sample], np.arange(len(column.sample)), untyped)
     except InputError:
