@@ -13,10 +13,9 @@ from replay.checks import Check
 from replay.errors import InputError
 from replay.log import values
 from replay.log.arms import read_arm_features, settle_arms
-from replay.log.audit.assignment import fitted_checks, stated_checks
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
-from replay.log.batch import Batch
+from replay.log.audit.propensities import propensity_checks
 from replay.log.context import MOST_LEVELS, category_code, choose_codes
 from replay.log.encoder import Encoder
 from replay.log.encoding import ColumnCode, Encoding
@@ -168,13 +167,7 @@ def _read(
     checks = [*notes(encoder), *leaks.values()]
     if encoding.context_columns and not leaks:
         checks.append(Check("leak", "pass", "No context column gives the outcome away."))
-    if settings.propensity == "estimate":
-        checks += fitted_checks(encoder, sample)
-    elif encoder.logging:
-        checks += stated_checks(encoder, rows.batches, sample, leaks)
-    elif settings.propensity_column and _is_a_fixed_split(sample):
-        split = replace(encoder, logging=FixedSplit(shown / shown.sum()))
-        checks += stated_checks(split, rows.batches, sample, leaks)
+    checks += propensity_checks(encoder, rows.batches, sample, leaks, shown / shown.sum())
 
     width = len(encoding.features)
     typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))
@@ -205,16 +198,6 @@ def _read(
         encoding=encoding,
         user=settings.user_column,
     )
-
-
-def _is_a_fixed_split(sample: Batch) -> bool:
-    """Whether the propensity column only restates a split, which the rows can then be held to."""
-    slots = (sample.candidates >= 0).sum(axis=1)
-    if slots.any():
-        return bool(np.allclose(sample.propensity * slots, 1))
-    by_arm = np.zeros(sample.arm.max() + 1)
-    by_arm[sample.arm] = sample.propensity
-    return bool((by_arm[sample.arm] == sample.propensity).all() and by_arm.sum() < 1.05)
 
 
 def _encoding(

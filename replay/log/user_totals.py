@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replay.arrays import Floats
+from replay.arrays import Floats, Integers
 from replay.log.batch import Batch
 from replay.log.splitting import GROUPS, by_group, group_of
 from replay.log.users import UnitCounter
@@ -36,8 +36,11 @@ def user_totals(batches: Iterable[Batch], arms: int) -> UserTotals | None:
             return None
         counter.add(batch.unit)
         rows += by_group(batch.unit, np.ones(len(batch)))
-        group = group_of(batch.unit)
-        for sums, terms in zip(excess, excess_shown(batch, arms, buckets), strict=True):
+        group, shown = group_of(batch.unit), batch.arm % buckets
+        inverse = np.nan_to_num(1 / batch.propensity)
+        for bucket, sums in enumerate(excess):
+            terms = (shown == bucket) * inverse - offered_in(batch, arms, buckets, bucket)
+            terms *= batch.weight
             sums += np.bincount(group, terms, GROUPS)
             of_rows += float(terms @ terms)
     shares = rows / rows.sum()
@@ -48,12 +51,13 @@ def user_totals(batches: Iterable[Batch], arms: int) -> UserTotals | None:
     return UserTotals(units, shares, float(max(effect, 1.0)))
 
 
-def excess_shown(batch: Batch, arms: int, buckets: int) -> Iterable[Floats]:
-    """For each bucket of arms: 1[shown] / p less the arms on offer, which has mean 0 in any row."""
-    inverse, bucket = np.nan_to_num(1 / batch.propensity), batch.arm % buckets
-    offered = np.where(batch.candidates >= 0, batch.candidates % buckets, -1)
-    for each in range(buckets):
-        expected = (
-            (offered == each).sum(axis=1) if offered.size else len(range(each, arms, buckets))
-        )
-        yield batch.weight * ((bucket == each) * inverse - expected)
+def design_effect_of(batches: Iterable[Batch], arms: int) -> float:
+    users = user_totals(batches, arms)
+    return users.arm_design_effect if users else 1.0
+
+
+def offered_in(batch: Batch, arms: int, buckets: int, bucket: int) -> Integers | int:
+    """How many of each row's eligible arms leave this remainder by `buckets`."""
+    if not batch.candidates.shape[1]:
+        return len(range(bucket, arms, buckets))
+    return ((batch.candidates % buckets == bucket) & (batch.candidates >= 0)).sum(axis=1)

@@ -1,10 +1,12 @@
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit, softmax
 
-from replay.log.splitting import fold_of
-from tests.log.logs import ads, read, refusal, statuses, whole
+from replay.diagnostics.health import log_health
+from tests.log.logs import ads, assert_same_log, read, refusal, statuses, whole
 
 ROWS = 10_000
 
@@ -68,23 +70,58 @@ def test_estimated_propensities_recover_a_logit_over_the_eligible_arms():
     assert statuses(log, "estimated overlap") == ["pass"] and not statuses(log, "logging policy")
 
 
-def test_no_row_sets_its_own_estimated_propensity():
-    frame = logged_by(ads(200), [0.5, 0.5])
-    row = int(fold_of(np.arange(200), 3).argmax())  # fold 0 also chooses the penalty
+def crossed(rows):
+    frame = ads(rows)
+    alike = ((frame["device"] == "phone") == (frame["age"] < 44)).to_numpy()
+    return logged_by(frame, np.where(alike[:, None], [0.3, 0.7], [0.7, 0.3]))
+
+
+def assert_estimated_well(frame, **roles):
+    log = read(frame, propensity="estimate", **roles)
+    assert np.abs(whole(log).propensity - frame["p"].to_numpy()).mean() < 0.04
+    assert "fail" not in {check.status for check in [*log.checks, *log_health(log)]}
+
+
+def test_estimated_propensities_find_an_interaction_among_idle_columns():
+    noise = np.random.default_rng(2).normal(size=(2 * ROWS, 6))
+    frame = crossed(2 * ROWS).with_columns(noise=noise)
+    assert_estimated_well(frame, context=["noise", "device", "age"])
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_estimated_propensities_follow_a_split_that_changes_daily(as_text):
+    day = np.arange(2 * ROWS) * 30 // (2 * ROWS)
+    date = pl.Series(np.datetime64("2024-05-01") + day)
+    frame = ads(2 * ROWS).with_columns(date=date.cast(pl.String) if as_text else date)
+    frame = logged_by(frame, np.random.default_rng(3).dirichlet([4, 4, 4], 30)[day])
+    assert_estimated_well(frame, context=["date", "age"], time="date")
+
+
+def test_a_log_with_trees_gives_the_same_rows_in_another_process(tmp_path):
+    crossed(3000).write_parquet(tmp_path / "log.parquet")
+    log = read(tmp_path / "log.parquet", propensity="estimate")
+    copy = pickle.loads(pickle.dumps(log))
+    copy.stored.identity = "as in a process that has not read it"
+    assert_same_log(copy, log)
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_no_row_sets_its_own_estimated_propensity(row):
+    frame = crossed(1000)
     chances = [
         whole(
             read(frame.with_columns(frame["ad"].scatter(row, arm)), propensity="estimate")
         ).propensity[row]
         for arm in (0, 1)
     ]
-    assert sum(chances) == pytest.approx(1, abs=1e-3)  # a fit that saw the row would give 1.005
+    assert sum(chances) == pytest.approx(1, abs=1e-4)  # a fit that saw the row would give more
 
 
 def test_an_estimate_fails_where_the_context_decides_the_arm():
     by_device = ads(4000).with_columns(ad=pl.col("device") == "phone")
     assert statuses(read(by_device, propensity="estimate"), "estimated overlap") == ["fail"]
     by_band = ads(4000).with_columns(ad=pl.col("age").is_between(35, 62))
-    assert statuses(read(by_band, propensity="estimate"), "logging policy") == ["fail"]
+    assert statuses(read(by_band, propensity="estimate"), "estimated overlap") == ["fail"]
 
 
 @pytest.mark.parametrize("column", ["watch_time", "spend", "tip", "landing_page", "reaction"])

@@ -8,18 +8,19 @@ from scipy.special import chdtrc
 
 from replay.arrays import Floats, Integers
 from replay.checks import Check
-from replay.errors import InputError
+from replay.errors import InputError, listing
 from replay.log import times
 from replay.log.audit.bins import column_bins, number_bins
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder
-from replay.log.user_totals import user_totals
+from replay.log.user_totals import design_effect_of
 
 ERROR_RATE = 1e-6  # of each test, on a log that is as stated
 TOLERANCE = 0.02  # the typical relative gap between rows shown and expected
 FITTED_TOLERANCE = 0.1
 _CUTS = np.arange(1, 6) / 6
 _MOST_CELLS = 4_000_000  # rows times slots
+_GIVE_LOGGED = "Give the column of logged probabilities"
 
 
 @dataclass(frozen=True)
@@ -40,34 +41,45 @@ def stated_checks(
     findings = []
     if word == "uniform":
         counts = sum(_counts(encoder, batch, np.zeros(len(batch), np.intp)) for batch in batches())
-        if gap := _gap(np.asarray(counts), _design_effect(encoder, batches())):
+        if gap := _gap(np.asarray(counts), design_effect_of(batches(), len(arms))):
             what = (
                 f"arm '{arms[gap.arm]}' has {gap.shown:,.0f} rows, where {gap.expected:,.0f} "
                 "are expected"
             )
-            others = (
+            split = (
                 "" if encoder.slots else " 'by-arm' for a fixed split, the candidates if they vary,"
             )
-            findings.append((gap.size, what, others))
-    for column, gap in _dependences(encoder, sample):
-        if column not in leaks:  # what follows from the arm is bound to depend on it
-            findings.append((gap.size, f"the arm shown depends on '{column}'", ""))
-    for size, what, others in findings:
+            advice = f"{_GIVE_LOGGED},{split} or 'estimate' to fit them from the context."
+            findings.append((gap.size, what, advice))
+    # What gives the outcome away follows from the arm, and is bound to depend on it.
+    if sizes := {c: gap.size for c, gap in _dependences(encoder, sample) if c not in leaks}:
+        columns = sorted(sizes, key=lambda column: -sizes[column])
+        what = f"the arm shown depends on {listing(columns, 5)}"
+        # This comes first, as 'estimate' would take a column recorded late for the logger's own.
+        findings.insert(0, (sizes[columns[0]], what, _advice(encoder, columns)))
+    for size, what, advice in findings:
         if size > TOLERANCE:
             fault = "it is the same throughout for each arm, but " * bool(
                 encoder.settings.propensity_column
             )
-            raise InputError(
-                f"The log contradicts propensity '{word}': {fault}{what}. Give the column of "
-                f"logged probabilities,{others} or 'estimate' to fit them from the context."
-                + " If arms were drawn once per user or site, name that column as `user`."
-                * (not encoder.settings.user_column)
-            )
+            if not encoder.settings.user_column:
+                advice += " If arms were drawn once per user or site, name that column as `user`."
+            raise InputError(f"The log contradicts propensity '{word}': {fault}{what}. {advice}")
     if findings:
         size, what, _ = max(findings)
         message = f"The log is not quite '{word}': {what}. Scores may be off by about {size:.1%}."
         return [Check("logging policy", "warn", message, value=size)]
     return [Check("logging policy", "pass", f"The arms shown agree with propensity '{word}'.")]
+
+
+def _advice(encoder: Encoder, columns: list[str]) -> str:
+    if set(columns) <= {encoder.settings.time, encoder.settings.position}:
+        return f"{_GIVE_LOGGED}, or 'estimate' to fit them, with that column in the context."
+    return (
+        f"Most likely {'that' if len(columns) == 1 else 'such a'} column was recorded after the "
+        "arm was chosen, so that no policy could know it: take it out of the context. If the "
+        f"logging policy did use it, {_GIVE_LOGGED.lower()}."
+    )
 
 
 def fitted_checks(encoder: Encoder, sample: Batch) -> list[Check]:
@@ -80,8 +92,8 @@ def fitted_checks(encoder: Encoder, sample: Batch) -> list[Check]:
         size, column = max(misses)
         message = (
             f"The estimated propensities miss how the arm depends on '{column}', by about "
-            f"{size:.0%}. Add what the logging policy used to the context, cut into bands if its "
-            "effect is not smooth, or log the propensities."
+            f"{size:.0%}. Add what the logging policy used to the context, or log the "
+            "propensities."
         )
         grave = size > FITTED_TOLERANCE
         checks.append(Check("logging policy", "fail" if grave else "warn", message, value=size))
@@ -124,17 +136,15 @@ def _dependences(encoder: Encoder, sample: Batch) -> Iterator[tuple[str, _Gap]]:
         seconds = times.seconds(sample.table[time], encoder.day_first)
         binnings.append((time, number_bins(seconds, np.arange(1, 12) / 12)))
     chances = encoder.logging.probabilities(sample)
-    effect = _design_effect(
-        encoder, [replace(sample, propensity=encoder.logging.propensity(sample))]
-    )
+    stated = replace(sample, propensity=encoder.logging.propensity(sample))
+    effect = design_effect_of([stated], len(encoder.encoding.arms))
     for column, bins in binnings:
-        if gap := _gap(_counts(encoder, sample, bins, chances), effect):
+        counts = _counts(encoder, sample, bins, chances)
+        # An arm that is too common everywhere is no fault of one column.
+        shown, expected = counts[:, 0].sum(axis=1)
+        counts[1] *= shown / expected.clip(1e-300)
+        if gap := _gap(counts, effect):
             yield column, gap
-
-
-def _design_effect(encoder: Encoder, batches: Iterable[Batch]) -> float:
-    users = user_totals(batches, len(encoder.encoding.arms))
-    return users.arm_design_effect if users else 1.0
 
 
 def _counts(
