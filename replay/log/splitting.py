@@ -20,6 +20,14 @@ def by_group(unit: Integers, values: Floats) -> Floats:
     return np.bincount(group_of(unit), values, GROUPS).astype(np.float64, copy=False)
 
 
+def halves(shares: Floats, rng: np.random.Generator) -> Flags:
+    """Groups drawn at random until they hold half of the rows, to the nearest group."""
+    order = rng.permutation(GROUPS)
+    chosen = np.empty(GROUPS, bool)
+    chosen[order] = shares[order].cumsum() - shares[order] / 2 < 0.5
+    return chosen
+
+
 def fold_of(unit: Integers, folds: int) -> Integers:
     """Fold f is `Arc(0, f / folds, 1 / folds)`."""
     return (lottery(unit, 0) * folds).astype(np.intp)

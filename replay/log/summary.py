@@ -11,17 +11,23 @@ from replay.arrays import Floats, Integers
 from replay.log.batch import ARRAYS, Batch
 from replay.log.problem import Problem
 
+_LEAST_HELD = 1024
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     rows: int
     counts: Integers  # rows per arm and outcome
     total_weight: float
-    # The least propensity / weight, and the row that has it. It limits what replay keeps.
-    least_propensity: float
+    # The least values of propensity / weight, and the row of the first. They limit replay.
+    least_propensities: Floats  # in rising order
     limiting_row: int
     most_propensity: float
     fingerprint: str  # changes with any encoded value
+
+    @property
+    def least_propensity(self) -> float:
+        return float(self.least_propensities[0])
 
     @property
     def outcome_counts(self) -> Floats:
@@ -31,7 +37,7 @@ class Summary:
 def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
     shape = len(problem.arms), len(problem.outcomes)
     counts = np.zeros(shape[0] * shape[1], np.int64)
-    total_weight, least, limiting_row, most = 0.0, np.inf, 0, 0.0
+    total_weight, least, limiting_row, most = 0.0, np.array([np.inf]), 0, 0.0
     digest = hashlib.sha256(repr((problem.arms, problem.outcomes)).encode())
     digest.update(problem.revenue.tobytes() + problem.features.arm_features.tobytes())
     for batch in batches:
@@ -39,8 +45,9 @@ def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
         total_weight += float(batch.weight.sum())
         scaled = batch.propensity / batch.weight
         lowest = scaled.argmin()
-        if scaled[lowest] < least:
-            least, limiting_row = float(scaled[lowest]), int(batch.row[lowest])
+        if scaled[lowest] < least[0]:
+            limiting_row = int(batch.row[lowest])
+        least = np.sort(np.append(least, scaled[scaled < least[-1]]))[:_LEAST_HELD]
         most = max(most, float(batch.propensity.max()))
         digest.update(_checksums(batch))
     rows, fingerprint = int(counts.sum()), digest.hexdigest()[:16]

@@ -131,7 +131,7 @@ def test_learners_stop_at_the_horizon_or_state_the_shortfall():
     assert enough.scores["rows_kept"].to_list() == [2000, 2000]
     assert enough.tables["curves"]["round"].max() == 500
 
-    short = replay.evaluate(read(even_table([0.1, 0.2], 1500)), policies, ["replay"], horizon=500)
+    short = replay.evaluate(read(even_table([0.1, 0.2], 1000)), policies, ["replay"], horizon=500)
     assert short.scores.select("value", "low", "high").null_count().row(0) == (2, 2, 2)
     assert "falls short of 500 rounds" in short.scores["note"][0]
     assert short.winner is None

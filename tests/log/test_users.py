@@ -1,4 +1,5 @@
 import pickle
+import tomllib
 
 import numpy as np
 import polars as pl
@@ -112,3 +113,15 @@ def test_arms_drawn_for_each_user_do_not_put_the_propensities_in_doubt(propensit
 def test_wrong_propensities_are_still_found_among_users():
     frame = ads(8000).with_columns(user_id=np.arange(8000) // 100, p=0.3)
     assert health(read(frame), "support").status == "fail"
+
+
+@pytest.mark.parametrize(("column", "by_site"), [("site", True), ("user_id", False), (None, False)])
+def test_inspect_drafts_the_user(command, tmp_path, column, by_site):
+    frame = ads(1000).with_columns(pl.Series(column or "site", np.arange(1000) // 25))
+    if by_site:
+        frame = frame.with_columns(pl.col("ad").first().over("site"))
+    frame.write_csv(tmp_path / "log.csv")
+    assert command("inspect", tmp_path / "log.csv", "--out", tmp_path / "study.toml")[0] == 0
+    drafted = tomllib.loads((tmp_path / "study.toml").read_text())["log"]
+    assert drafted.get("user") == column and column not in drafted["context"]
+    assert command("inspect", tmp_path / "log.csv", "--user", "none")[0] == 0

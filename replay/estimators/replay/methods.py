@@ -39,11 +39,13 @@ def replay_learners(
         method,
         expected.threshold,
         reached,
-        max(expected.runs(reached), 2),
+        expected.runs(reached),
         settings.seed,
         reached / expected.kept_rows if scoring.in_time_order else None,
         settings.schedule,
         scoring.reward_model if method == "dr-ns" else None,
+        expected.largest_user is not None,
+        expected.uncovered,
     )
     count = settings.shuffles or default_shuffles(len(log))
     results = scoring.runner.map(f"Running {method}", play_shuffle, setup, count)

@@ -1,13 +1,14 @@
 """Partitions a log's rows among disjoint runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from replay.arrays import Floats
+from replay.arrays import Flags, Floats
 from replay.log.batch import Batch
 from replay.log.log import Log
+from replay.log.splitting import group_of, halves
 
 # Runs in time order are all alive at once, so their number is bounded.
 MOST_RUNS_IN_TIME_ORDER = 16
@@ -17,6 +18,7 @@ class Partition(NamedTuple):
     run: int
     batch: Batch
     elapsed: Floats | None = None  # in time order, the share of the log that lies before each row
+    teaches: Flags | None = None  # if given, the run learns from these and is scored on the others
 
 
 def partition_shuffled(
@@ -43,3 +45,17 @@ def partition_in_time_order(
             if len(mine := np.flatnonzero(owner == run)):
                 yield Partition(run, batch.take(mine), (assigned + mine) / len(log))
         assigned += len(batch)
+
+
+def crossed(
+    partitions: Iterable[Partition], shares: Floats, rng: np.random.Generator
+) -> Iterator[Partition]:
+    """Two runs for each, which learn from opposite halves of the users.
+
+    A run scored on the users that it learns from would be credited with learning their luck.
+    """
+    first_half = halves(shares, rng)
+    for each in partitions:
+        teaches = first_half[group_of(each.batch.unit)]
+        yield each._replace(run=2 * each.run, teaches=teaches)
+        yield each._replace(run=2 * each.run + 1, teaches=~teaches)

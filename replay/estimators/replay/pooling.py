@@ -20,7 +20,7 @@ from replay.estimators.replay.totals import (
 from replay.estimators.replay.variance import variance_parts
 from replay.inference.allowance import Allowance
 from replay.inference.estimate import Estimate, Interval
-from replay.inference.intervals import MeanBounds
+from replay.inference.intervals import MeanBounds, Reported
 from replay.log.log import Log
 
 
@@ -38,7 +38,7 @@ def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) 
     kept_share, check = _kept_against_forecast(setup, name, sums["rows"])
     if check.status == "fail":
         return replace(blank, note=check.message, checks=(check,))
-    if finished.mean() < 0.5 or (finished.sum(axis=1) > 1).sum() < 2:
+    if finished.mean() < 0.5 or finished.any(axis=1).sum() < 2:
         note = (
             f"Only {finished.sum():,} of {finished.size:,} runs found enough rows for "
             f"{setup.horizon:,} rounds: it favours arms that the log seldom shows. "
@@ -56,25 +56,36 @@ def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) 
     short = finished.size - finished.sum()
     notes = [] if exact else [_bias_label(kept_share)]
     notes += [f"{short:,} of {finished.size:,} runs fell short and are left out."] if short else []
+    if setup.uncovered:
+        notes.append(
+            f"Up to {100 * setup.uncovered:.2g}% of its choices were logged too rarely to replay. "
+            "The interval lets those earn anything."
+        )
+    if setup.crossed:
+        notes.append("Each run is scored on users that it did not learn from.")
     if setup.share_in_time_order:
         rounds = sums["rows"][:, 1].sum() / finished.sum()
         notes.append(f"Each run went through the log in time order, in about {rounds:,.0f} rounds.")
+    rewards = lowest, highest = setup.log.problem.reward_range
+    bounds, last_bounds = (Reported(b, b.value, setup.uncovered, rewards) for b in (whole, last))
+    # What the uncovered choices could add or take away counts as two standard errors.
+    unknown_part = setup.uncovered * max(highest - whole.value, whole.value - lowest) / 2
     return replace(
         blank,
         value=whole.value,
-        bounds=whole,
-        variance=variance,
+        bounds=bounds,
+        variance=variance + unknown_part**2,
         influence=whole.influence,
         freedom=whole.freedom,
         note=" ".join(notes),
-        last_fifth=Interval(last.value, *last(0.05)),
+        last_fifth=Interval(last.value, *last_bounds(0.05)),
         runs=int(finished.sum()),
         rows_kept=float(values.shape[1] * setup.horizon),
         positives_kept=float(positives / passes),
         effective_rows=_effective_rows(sums["groups"][:, WHOLE_RUN, MASS], setup.log),
         outcome_shares=sums["outcomes"].sum(axis=0) / sums["outcomes"].sum(),
         arm_shares=sums["arms"].sum(axis=0) / sums["arms"].sum(),
-        curve=_curve(setup, sums["spans"], whole, variance, row_variance),
+        curve=_curve(setup, sums["spans"], bounds, variance, row_variance),
         checks=(check,) if exact else (),
     )
 
@@ -119,7 +130,10 @@ def _kept_against_forecast(setup: ReplaySetup, name: str, rows: Floats) -> tuple
     )
     message = f"Replay kept {share:.0%} of the rows forecast for '{name}'."
     # Counts are near Poisson, whose square root has a steady spread.
-    if setup.method == "replay" and abs(2 * (sqrt(share) - 1)) > max(4 * noise, 0.05):
+    if (
+        setup.method == "replay"
+        and abs(2 * (sqrt(share) - 1)) > max(4 * noise, 0.05) + setup.uncovered
+    ):
         message += (
             " The propensities are wrong, or it chooses arms where the logging policy never did, "
             "so its score would be biased."
@@ -136,7 +150,7 @@ def _bias_label(kept_share: float) -> str:
 
 
 def _curve(
-    setup: ReplaySetup, spans: Floats, final: MeanBounds, variance: float, row_variance: float
+    setup: ReplaySetup, spans: Floats, final: Reported, variance: float, row_variance: float
 ) -> pl.DataFrame:
     """The band is the final interval, widened by the extra chance in shorter runs."""
     so_far = spans.cumsum(axis=2)

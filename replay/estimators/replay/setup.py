@@ -1,6 +1,6 @@
 """The settings of a replay: which rows are kept, for how long, and how often."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,8 @@ class ReplaySetup:
     share_in_time_order: float | None = None
     schedule: Schedule = AT_ONCE
     reward_model: Any = None  # for dr-ns
+    crossed: bool = False  # runs come in pairs, each scored on the users that the other learns from
+    uncovered: float = 0.0  # see Forecast
 
     @property
     def most_rounds(self) -> int:
@@ -36,7 +38,8 @@ class ReplaySetup:
         if self.share_in_time_order is None:
             return self.horizon
         most = self.share_in_time_order * self.threshold * self.log.summary.total_weight
-        return int(most + 6 * most**0.5 + 6)
+        most *= 2 if self.crossed else 1  # a half of the users may hold nearly all the rows
+        return int(most + 6 * (most * self.log.arm_design_effect) ** 0.5 + 6)
 
 
 def default_shuffles(rows: int) -> int:
@@ -50,19 +53,22 @@ def forecast_for(method: Variant, log: Log) -> Forecast:
         return exact
     sample = log.sample(_DR_NS_SAMPLE, np.random.default_rng(0))
     limits = sample.propensity / sample.weight
-    threshold = float(np.quantile(limits, _DR_NS_QUANTILE, method="lower"))
+    threshold = max(float(np.quantile(limits, _DR_NS_QUANTILE, method="lower")), exact.threshold)
     slots = sample.candidates.shape[1]
     choices = (sample.candidates >= 0).sum(axis=1) if slots else len(log.problem.arms)
     by_uniform_choice = len(log) * np.mean(np.minimum(threshold / limits, 1) / choices)
     # A learner that favours rarely logged arms keeps fewer rows than uniform choice does.
     kept = max(exact.kept_rows, float(by_uniform_choice) / 2)
-    return Forecast(len(log), threshold, kept, exact.limiting_row)
+    return replace(exact, threshold=threshold, kept_rows=kept, rarer_rows=0, uncovered=0.0)
 
 
 def reachable_horizon(expected: Forecast, asked: int | None) -> int:
     """The horizon to run, or Unanswerable with the shortfall."""
     if asked is None and expected.horizon < SHORTEST_DEFAULT_HORIZON:
         raise Unanswerable(f"Too few rows can be kept to learn from. {expected.describe()}")
-    if asked is not None and asked > expected.horizon:
-        raise Unanswerable(f"The log falls short of {asked:,} rounds. {expected.describe()}")
+    if asked is not None and asked > expected.longest_horizon:
+        raise Unanswerable(
+            f"The log falls short of {asked:,} rounds: no run can pass "
+            f"{expected.longest_horizon:,}. {expected.describe()}"
+        )
     return expected.horizon if asked is None else asked

@@ -6,6 +6,7 @@ from replay.arrays import Arrays, Flags
 from replay.estimators.replay.partitions import (
     MOST_RUNS_IN_TIME_ORDER,
     Partition,
+    crossed,
     partition_in_time_order,
     partition_shuffled,
 )
@@ -30,12 +31,18 @@ def play_shuffle(setup: ReplaySetup, shuffle: int) -> Arrays:
     """Sums over the runs that reached the horizon. Each array has one entry per learner."""
     rng = generator(setup.seed, "shuffle", shuffle)
     coins = generator(setup.seed, "rejection", shuffle)
+    together = 2 if setup.crossed else 1  # runs that go through the same rows
     if (share := setup.share_in_time_order) is not None:
         runs = min(setup.runs, MOST_RUNS_IN_TIME_ORDER)
-        partitions = partition_in_time_order(setup.log, runs, share, rng)
+        partitions = partition_in_time_order(setup.log, runs // together, share * together, rng)
     else:
         context = setup.method == "dr-ns" or any(each.sees_context for each in setup.learners)
-        runs, partitions = setup.runs, partition_shuffled(setup.log, setup.runs, rng, context)
+        runs, partitions = (
+            setup.runs,
+            partition_shuffled(setup.log, setup.runs // together, rng, context),
+        )
+    if setup.crossed and setup.log.users:
+        partitions = crossed(partitions, setup.log.users.shares, rng)
 
     arms = len(setup.log.problem.arms)
     tracks = [_Track(setup, learner, shuffle, runs) for learner in setup.learners]
@@ -45,9 +52,9 @@ def play_shuffle(setup: ReplaySetup, shuffle: int) -> Arrays:
         sample = model_sample(partition.batch, arms, coins) if setup.method == "dr-ns" else None
         if waiting := [track for track in tracks if not track.finished[partition.run]]:
             rows = (
-                Replayed(partition.batch, accepted)
+                Replayed(partition.batch, accepted, partition.teaches)
                 if sample is None
-                else DoublyRobust(setup, partition.batch, accepted, sample)
+                else DoublyRobust(setup, partition.batch, accepted, sample, partition.teaches)
             )
             for track in waiting:
                 track.play(partition, rows)
@@ -87,7 +94,7 @@ class _Track:
                 round=(partition.elapsed[places] * self.setup.horizon).astype(int)
             )
         add_to_totals(totals, scored)
-        self.rows_read += read
+        self.rows_read += read if partition.teaches is None else partition.teaches[:read].sum()
         self.rows_kept += run.kept - before
         if run.kept == run.horizon:
             self._finish(partition.run)
@@ -95,7 +102,9 @@ class _Track:
     def _start(self, number: int) -> tuple[Run, RunTotals]:
         setup, problem = self.setup, self.setup.log.problem
         if setup.share_in_time_order is None:
-            self.alive.clear()  # the run before this one fell short
+            # Those on earlier rows fell short.
+            partner = number ^ 1 if setup.crossed else None
+            self.alive = {each: run for each, run in self.alive.items() if each == partner}
         label = self.first_number + number
         run = Run(self.learner, problem, setup.most_rounds, self.rng, setup.schedule, label)
         self.alive[number] = run, empty_totals(problem, self.total.ends)

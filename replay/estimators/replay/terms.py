@@ -14,28 +14,37 @@ from replay.log.batch import Batch
 from replay.log.splitting import group_of
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Run, logged_rounds
+from replay.policies.loop import Rounds
 
 _SCORES_PER_ROW = 8  # on average, for the model's term of DR-ns
 
 
 class Replayed:
-    """The rewards of the kept rows."""
+    """The rewards of the kept rows, or of the matching rows that the run does not learn from."""
 
-    def __init__(self, batch: Batch, accepted: Flags | None) -> None:
+    def __init__(self, batch: Batch, accepted: Flags | None, teaches: Flags | None) -> None:
         self.offered = len(batch)
         self.places = None if accepted is None else np.flatnonzero(accepted)
         self.batch = batch if self.places is None else batch.take(self.places)
+        self.teaches = teaches if teaches is None or accepted is None else teaches[accepted]
 
     def play(self, run: Run) -> tuple[Scored, Integers, int]:
         before, batch = run.kept, self.batch
-        kept = run.play(logged_rounds(batch)).kept
-        rounds, ones = np.arange(before, run.kept), np.ones(len(kept))
-        arm, outcome = batch.arm[kept], batch.outcome[kept]
+        if self.teaches is None:
+            rows = kept = run.play(logged_rounds(batch)).kept
+            rounds = np.arange(before, run.kept)
+        else:
+            played = run.play(_rounds(batch, self.teaches), complete=True, asked=batch.slot)
+            kept, read = played.kept, len(played.slot)
+            rows = np.flatnonzero((played.slot == batch.slot[:read]) & ~self.teaches[:read])
+            rounds = before + np.searchsorted(kept, rows)
+        ones, arm, outcome = np.ones(len(rows)), batch.arm[rows], batch.outcome[rows]
         scored = Scored(
-            group_of(batch.unit[kept]), rounds, batch.reward[kept], ones, ones, arm, outcome
+            group_of(batch.unit[rows]), rounds, batch.reward[rows], ones, ones, arm, outcome
         )
-        places = kept if self.places is None else self.places[kept]
-        return scored, places, int(places[-1]) + 1 if run.kept == run.horizon else self.offered
+        if self.places is not None:
+            rows, kept = self.places[rows], self.places[kept[-1:]]
+        return scored, rows, int(kept[-1]) + 1 if run.kept == run.horizon else self.offered
 
 
 class DoublyRobust:
@@ -46,11 +55,16 @@ class DoublyRobust:
     """
 
     def __init__(
-        self, setup: ReplaySetup, batch: Batch, accepted: Flags | None, sample: Floats
+        self,
+        setup: ReplaySetup,
+        batch: Batch,
+        accepted: Flags | None,
+        sample: Floats,
+        teaches: Flags | None,
     ) -> None:
         self.batch, self.model, self.sample = batch, setup.reward_model, sample
-        known = batch.slot if accepted is None else np.where(accepted, batch.slot, NO_SLOT)
-        self.rounds = logged_rounds(batch)._replace(known=known.astype(np.int32))
+        self.rounds = _rounds(batch, accepted, teaches)
+        self.weight = batch.weight if teaches is None else batch.weight * ~teaches
         self.asked = np.where(sample, NO_SLOT, batch.slot)
 
     def play(self, run: Run) -> tuple[Scored, Integers, int]:
@@ -67,11 +81,25 @@ class DoublyRobust:
             guess[needed] = self.model.expected_revenue(alone)[:, 0]
         typical = self.batch.reward.mean()  # any is unbiased, and a close one adds least noise
         score = typical + sample * (guess - typical) + importance * (batch.reward - guess)
-        rounds, mass = before + np.searchsorted(played.kept, read), importance * batch.weight
+        rounds, weight = before + np.searchsorted(played.kept, read), self.weight[: len(read)]
         scored = Scored(
-            group_of(batch.unit), rounds, score, batch.weight, mass, batch.arm, batch.outcome
+            group_of(batch.unit),
+            rounds,
+            score,
+            weight,
+            importance * weight,
+            batch.arm,
+            batch.outcome,
         )
         return scored, read, len(read)
+
+
+def _rounds(batch: Batch, *conditions: Flags | None) -> Rounds:
+    """Rounds that teach the learner only where every given condition holds."""
+    known = batch.slot
+    for holds in (each for each in conditions if each is not None):
+        known = np.where(holds, known, np.int32(NO_SLOT))
+    return logged_rounds(batch)._replace(known=known)
 
 
 def model_sample(batch: Batch, arms: int, coins: np.random.Generator) -> Floats:

@@ -30,12 +30,14 @@ def variance_parts(values: Floats, errors: Floats, uniform_errors: Floats) -> Va
     steering = _LEAN_MARGIN * (leaning @ leaning - 4 * monte_carlo_of_rows)
 
     counts = (~np.isnan(values)).sum(axis=1)
-    values, counts = values[counts > 1], counts[counts > 1]
-    shuffles = len(values)
+    several = np.count_nonzero(counts > 1) > 1
+    values, counts = values[counts > several], counts[counts > several]
+    shuffles, of_log = len(values), max(collecting, steering)
     between = float(np.nanmean(values, axis=1).var(ddof=1))
-    within = float(np.mean(np.nanvar(values, axis=1, ddof=1) / counts))
-    noise = sqrt(2 * within**2 / (counts - 1).sum() + 2 * between**2 / (shuffles - 1))
-    of_log = max(collecting, steering, within - between - _CAUTION * noise)
+    if several:  # a run that needs most of the log has no other beside it to compare with
+        within = float(np.mean(np.nanvar(values, axis=1, ddof=1) / counts))
+        noise = sqrt(2 * within**2 / (counts - 1).sum() + 2 * between**2 / (shuffles - 1))
+        of_log = max(of_log, within - between - _CAUTION * noise)
 
     student = (stdtrit(shuffles - 1, 0.975) / ndtri(0.975)) ** 2
     monte_carlo = max(between / shuffles - monte_carlo_of_rows, 0) * student

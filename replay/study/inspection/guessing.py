@@ -13,6 +13,7 @@ from replay.log.context import MOST_LEVELS, choose_codes
 from replay.log.roles import ROLES, Role
 from replay.log.sources.table import Table, plain_name
 from replay.log.survey import RowSampler
+from replay.study.inspection.clusters import assigned_together
 
 MOST_CONTEXT = 20
 
@@ -129,6 +130,10 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
     arm = next(
         (c for c in columns if plain_name(c.name) == plain_name(roles.get("action", ""))), None
     )
+    if arm and "user" not in roles:
+        grouping = [c.sample for c in free() if c.has_levels(sample.height) and c is not arm]
+        cluster = assigned_together(arm.sample, grouping)
+        assign("user", [c for c in free() if c.name == cluster])
     known = (c for c in free() if c.name not in others and not _follows_the_choice(c, arm))
     usable = [c.name for c in known if not _identifies(c) and _describes(c, table.untyped)]
     # Until the arm and the outcome are known, any column may be one of them.

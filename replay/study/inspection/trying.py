@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from replay.diagnostics.users import user_checks
 from replay.errors import InputError, listing
 from replay.log import limits, values
 from replay.log.log import Log
@@ -52,7 +53,7 @@ def inspect_log(path: str, given: dict[str, Any]) -> Inspection:
     table = open_table(path, dialect=dialect)
     if header is None and isinstance(table, DelimitedTable) and table.header_is_a_row:
         table = open_table(path, dialect=(dialect := dialect._replace(header=False)))
-    for role in given.keys() - {"propensity"}:
+    for role in given.keys() - {"propensity", "user" * (given.get("user") == "none")}:
         for name in np.atleast_1d(given[role]):
             find_column(str(name), table.columns, path)
     guess = guess_roles(table, given)
@@ -72,6 +73,11 @@ def inspect_log(path: str, given: dict[str, Any]) -> Inspection:
     except InputError as error:
         found.remarks.append(f"With these roles the log cannot be read. {error}")
         return found
+    if found.log.user:
+        if "user" in roles and "user" not in given:
+            found.remarks.append(f"The arm never changes within a value of '{roles['user']}'.")
+        roles["user"] = found.log.user
+        found.remarks += [check.message for check in user_checks(found.log)]
     for check in found.log.checks:
         if check.status != "pass":
             found.remarks.append(check.message)
