@@ -1,7 +1,7 @@
 """Reward models that are never asked about a row they were fitted on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -24,6 +24,11 @@ _KINDS = ("expected_revenue",), ("fit", "predict")
 class RewardModel(Protocol):
     def expected_revenue(self, batch: Batch) -> Floats:
         """The revenue of each slot of each row; any finite number in an empty slot."""
+
+
+def logged_revenue(model: RewardModel, batch: Batch) -> Floats:
+    """What the model expects of the arm that each row showed."""
+    return model.expected_revenue(replace(batch, candidates=batch.arm[:, None]))[:, 0]
 
 
 REWARD_MODELS: dict[str, Callable[[Log], RewardModel]] = {"mnl": fit_logit}

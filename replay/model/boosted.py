@@ -1,0 +1,95 @@
+"""A linear model plus trees: its predictions and its stored form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.categorical import softmax
+from replay.log.batch import Batch
+from replay.model.forest import Forest
+from replay.model.predictors import Predictors
+from replay.runtime.archive import ARRAY, Schema
+
+_PIECE_CELLS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoostedModel:
+    """Its *outputs* are a logit per outcome, and then the amounts that vary within outcomes."""
+
+    linear_columns: Integers  # of the context
+    weights: Floats  # arms by outputs by 1 + linear columns
+    predictors: Predictors
+    arm_predictors: Floats
+    forest: Forest
+    revenue: Floats  # per outcome: its mean
+    amount: Integers  # per outcome: the output that adds to its revenue, or -1
+    revenue_range: Floats  # outcomes by 2: the least and the most that each has paid
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The source columns that `Batch.table` must hold."""
+        return tuple(source.column for source in self.predictors.sources)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        """Rows by slots by outcomes. Empty slots hold zeros."""
+        outcomes = len(self.revenue)
+        chances = np.empty((len(batch), self._slots(batch), outcomes))
+        for rows, outputs in self.outputs(batch):
+            chances[rows] = softmax(outputs[:outcomes]).T
+        chances[np.nonzero(batch.candidates < 0)] = 0
+        return chances
+
+    def expected_revenue(self, batch: Batch) -> Floats:
+        """Rows by slots. Empty slots hold zeros."""
+        revenue = np.empty((len(batch), self._slots(batch)))
+        for rows, outputs in self.outputs(batch):
+            total = np.zeros(outputs.shape[1:])
+            for outcome, chance in enumerate(softmax(outputs[: len(self.revenue)])):
+                pays, amount = self.revenue[outcome], self.amount[outcome]
+                if amount >= 0:
+                    total += chance * np.clip(pays + outputs[amount], *self.revenue_range[outcome])
+                elif pays:
+                    total += chance * pays
+            revenue[rows] = total.T
+        revenue[np.nonzero(batch.candidates < 0)] = 0
+        return revenue
+
+    def outputs(self, batch: Batch) -> Iterator[tuple[slice, Floats]]:
+        """A few rows at a time: outputs by slots by rows."""
+        _, outputs, width = self.weights.shape
+        of_rows = self.predictors.read(batch) if len(self.forest.value) else None
+        per_slot = outputs * (width if batch.candidates.shape[1] else 1)
+        step = max(64, _PIECE_CELLS // (self._slots(batch) * per_slot))
+        for start in range(0, len(batch), step):
+            rows = slice(start, start + step)
+            candidates = batch.candidates[rows]
+            z = np.ones((len(candidates), width))
+            z[:, 1:] = batch.context[rows, self.linear_columns]
+            if candidates.shape[1]:
+                sums = np.einsum("rsoj,rj->osr", self.weights[candidates], z, order="C")
+            else:
+                sums = np.einsum("soj,jr->osr", self.weights, z.T.copy(), order="C")
+            if of_rows is not None:
+                sums += self.forest.sums(self.arm_predictors, of_rows[rows], candidates, outputs)
+            yield rows, sums
+
+    def _slots(self, batch: Batch) -> int:
+        return batch.candidates.shape[1] or len(self.weights)
+
+
+# The keys here are in users' files, so they never change.
+BOOSTED = Schema(
+    BoostedModel,
+    dict.fromkeys(("linear_columns", "weights", "arm_predictors"), ARRAY)
+    | dict.fromkeys(("revenue", "amount", "revenue_range"), ARRAY)
+    | {"predictors": Predictors}
+    | {
+        "forest": Schema(
+            Forest,
+            dict.fromkeys(("predictor", "value", "output", "first_level", "goes_right"), ARRAY),
+        )
+    },
+)
