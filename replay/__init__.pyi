@@ -10,6 +10,7 @@ from .policies.contract import Feedback as Feedback
 from .policies.contract import Frozen as Frozen
 from .policies.contract import Offer as Offer
 from .policies.python_learner import OnlinePolicy as OnlinePolicy
+from .policies.trained.policy import TrainedPolicy as TrainedPolicy
 from .results.result import Result as Result
 from .simulation.conformance import check_policy as check_policy
 from .simulation.instance import Instance as Instance
@@ -17,7 +18,9 @@ from .simulation.truth import GroundTruth as GroundTruth
 from .simulation.truth import fit as fit
 from .study.evaluation import evaluate as evaluate
 from .study.generating import generate as generate
+from .study.planning import plan as plan
 from .study.simulating import simulate as simulate
+from .study.training import train as train
 from .study.tuning import tune as tune
 
 __version__: str

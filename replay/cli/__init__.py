@@ -5,9 +5,11 @@ Those modules import the rest of the package inside their functions, which keeps
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+import replay
 from replay.errors import InputError
 from replay.runtime.stopping import stopping_on_signals
 
@@ -15,6 +17,9 @@ COMMANDS = (
     "demo",
     "inspect",
     "run",
+    "train",
+    "choose",
+    "plan",
     "report",
     "policies",
     "fit",
@@ -32,6 +37,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print(f"mnl-replay {replay.__version__}")
+        raise typer.Exit
+
+
 for _name in COMMANDS:
     app.command(_name)(getattr(import_module(f"replay.cli.{_name}"), _name))
 

@@ -1,7 +1,7 @@
 """replay demo"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -14,12 +14,13 @@ def demo(
 ) -> None:
     """Generate an ad log with four outcomes, and report on it."""
     from replay.cli.publishing import publish
-    from replay.experiments.demo import with_truth, write_demo
-    from replay.results.storage import check_writable
+    from replay.experiments.demo import demo_environment, with_truth, write_demo
     from replay.runtime.tasks import Runner
     from replay.study.evaluation import run
 
-    check_writable(out)
-    study = options.study_from(str(write_demo(out)), {})
-    log, runner = study.read_log(), Runner(workers, progress=True)
-    publish(with_truth(run(log, None, study, runner, out), log, runner), out, ["demo"], {})
+    def work() -> Any:
+        study = options.study_from(str(write_demo(out)), {})
+        log, runner = study.read_log(), Runner(workers, progress=True)
+        return with_truth(run(log, None, study, runner, out, demo_environment(log)), log, runner)
+
+    publish(work, out, ["demo"], {})

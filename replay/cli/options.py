@@ -17,7 +17,13 @@ Source = Annotated[str, Argument(metavar="STUDY.toml|LOG", help="A study file, o
 Policies = Annotated[
     list[str] | None, Option("--policy", metavar="SPEC", help="Repeat for each policy.")
 ]
-Horizon = Annotated[int | None, Option(metavar="N", help="The rounds that a learner is scored on.")]
+Horizon = Annotated[int | None, Option(metavar="N", help="Rank learners by their first N rounds.")]
+Baseline = Annotated[str | None, Option(metavar="SPEC", help="What lifts are quoted against.")]
+Explore = Annotated[float | None, Option(metavar="SHARE", help="Of a trained policy's choices.")]
+Json = Annotated[bool, Option("--json", help="Print result.json, and nothing else.")]
+Require = Annotated[
+    str | None, Option(metavar="recommendation", help="Exit with status 3 if there is none.")
+]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same numbers.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="Threads. [default: every core]")]
 
@@ -54,7 +60,7 @@ def with_log_flags(*without: str) -> Callable[[Any], Any]:
 
 def roles_in(flags: dict[str, Any]) -> dict[str, Any]:
     """Those given, as keys of a study file's [log] table."""
-    roles = {r.name: _split(flags.get(r.name)) if r.several else flags.get(r.name) for r in ROLES}
+    roles = {r.name: split(flags.get(r.name)) if r.several else flags.get(r.name) for r in ROLES}
     if (outcomes := roles["outcome"]) and len(outcomes) == 1:
         roles["outcome"] = outcomes[0]
     return _given(**roles, header=flags.get("header"), encoding=flags.get("encoding"))
@@ -76,6 +82,7 @@ def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":
     folder = Path(source).parent
     table["policy_folder"] = Path() if settings.get("policies") else folder
     study = Study.checked(table, f"In '{source}': ").relative_to(folder)
+    study = study.model_copy(update=_given(baseline=settings.get("baseline")))
     return study.with_log(log) if log else study
 
 
@@ -83,14 +90,14 @@ def _given(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _split(texts: list[str] | None) -> list[str] | None:
+def split(texts: list[str] | None) -> list[str] | None:
     """A flag may be repeated, and each may hold several items."""
     return texts and [part.strip() for part in ",".join(texts).split(",") if part.strip()]
 
 
 def _revenues(texts: list[str] | None) -> dict[str, float] | None:
     revenues = {}
-    for item in _split(texts) or []:
+    for item in split(texts) or []:
         label, _, amount = (part.strip() for part in item.rpartition("="))
         if label in revenues:
             raise InputError(f"--revenue names '{label}' twice.")

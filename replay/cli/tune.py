@@ -27,17 +27,20 @@ def tune(
     from replay.cli.publishing import publish
     from replay.report.tables import table_of
     from replay.report.terminal import say, show_table
-    from replay.results.storage import check_writable
     from replay.study import tuning
     from replay.study.settings import Settings
 
-    check_writable(out)
-    settings = study.model_dump(include=set(Settings.model_fields))
-    result = tuning.tune(study.read_log(), study.located_policies(), workers=workers, **settings)
-    say("The search, in the simulator. Its best values are flattered by being chosen.", "bold")
-    rows = result.tables["search"].select("policy", "simulated", "chosen").rows()
-    show_table(
-        table_of([{"Candidate": p, "Simulated": v, "Chosen": "yes" * c} for p, v, c in rows])
-    )
+    def work() -> Any:
+        settings = {key: getattr(study, key) for key in Settings.model_fields}
+        result = tuning.tune(
+            study.read_log(), study.located_policies(), workers=workers, **settings
+        )
+        say("The search, in the simulator. Its best values are flattered by being chosen.", "bold")
+        rows = result.tables["search"].select("policy", "simulated", "chosen").rows()
+        show_table(
+            table_of([{"Candidate": p, "Simulated": v, "Chosen": "yes" * c} for p, v, c in rows])
+        )
+        return result
+
     typed = flags | {"policy": policy, "horizon": horizon, "seed": seed}
-    publish(result, out, ["tune", source], typed)
+    publish(work, out, ["tune", source], typed)

@@ -1,6 +1,6 @@
 """Scores for frozen policies, from one pass over the whole log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 from replay.diagnostics.forced import require_support
 from replay.diagnostics.weights import unlogged_gap, weight_checks, weight_gap
 from replay.errors import Unanswerable
-from replay.estimators.gathering import Progress, gather
+from replay.estimators.gathering import Progress, gather, levels_of
 from replay.estimators.importance import snips
-from replay.estimators.method import REWARD_MODEL, Method, Reading, Scoring
+from replay.estimators.method import BLOCKS, REWARD_MODEL, Method, Reading, Scoring
 from replay.inference.anytime import AnytimeBounds
+from replay.inference.breakdown import Breakdown
 from replay.inference.estimate import LOGGING_POLICY, Estimate
 from replay.inference.intervals import Reported
 from replay.inference.sums import WeightedSums
 from replay.log.log import Log
 from replay.policies.contract import Frozen
+from replay.policies.trainer import Trainer
 
 _PROPENSITY_NOTES = {
     "by-arm": "It takes each arm's share of the rows as its propensity.",
@@ -31,29 +33,76 @@ def estimate_frozen(
     scoring: Scoring, policies: Sequence[Frozen], methods: Sequence[Method]
 ) -> list[Estimate]:
     """An estimate for each policy, which must be prepared, and each method."""
-    log, estimates = scoring.log, []
-    model = scoring.reward_model if any(REWARD_MODEL in each.needs for each in methods) else None
-    for progress in gather(log, policies, methods, model):
-        try:
-            require_support(log, progress.policy)
-            estimates += _estimates(log, progress, methods, scoring.settings.anytime)
-        except Unanswerable as reason:
-            estimates += [method.refusal(progress.policy.name, reason) for method in methods]
-    return estimates
+    model = scoring.model_for(methods)
+    progresses = gather(scoring.log, policies, methods, model, scoring.breakdowns)
+    return [each for progress in progresses for each in estimates_from(scoring, progress, methods)]
 
 
-def logging_estimate(log: Log, anytime: bool = False) -> Estimate:
-    """What the logging policy earned per row."""
-    sums = WeightedSums(log.problem, {})
-    for batch in log.batches():
-        sums.add(batch, np.ones(len(batch)), None, None)
-    estimate = _estimate(log, sums, snips(sums), 0.0, sums.largest if anytime else None)
-    return replace(estimate, note="")
-
-
-def _estimates(
-    log: Log, progress: Progress, methods: Sequence[Method], anytime: bool
+def estimates_from(
+    scoring: Scoring, progress: Progress, methods: Sequence[Method]
 ) -> list[Estimate]:
+    try:
+        trained = isinstance(progress.policy, Trainer)
+        require_support(scoring.log, None if trained else progress.policy)
+        return _estimates(scoring, progress, methods)
+    except Unanswerable as reason:
+        return [method.refusal(progress.policy.name, reason) for method in methods]
+
+
+def logging_estimate(
+    log: Log, anytime: bool = False, breakdowns: Sequence[Breakdown] = ()
+) -> Estimate:
+    """What the logging policy earned per row."""
+    sums = WeightedSums(log.problem, {}, sum(len(each.levels) for each in breakdowns))
+    for batch in log.batches([name for each in breakdowns for name in each.columns]):
+        sums.add(batch, w := np.ones(len(batch)), None, None)
+        sums.add_levels(batch, levels_of(batch, breakdowns), w, None, None)
+    estimate = _estimate(log, sums, snips(sums), 0.0, sums.largest if anytime else None)
+    return replace(estimate, note="", **_parts(log, LOGGING_POLICY, sums, snips, 0.0, breakdowns))
+
+
+def _parts(
+    log: Log,
+    policy: str,
+    sums: WeightedSums,
+    read: Callable[[WeightedSums], Reading],
+    uncovered: float,
+    breakdowns: Sequence[Breakdown],
+) -> dict[str, Any]:
+    """An estimate's `levels` and `rates`."""
+
+    whole = sums.allowance(log)
+
+    def part(own: WeightedSums, read: Callable[[WeightedSums], Reading], extent: Any) -> Estimate:
+        shares = None if whole.shares is None else own.weight / own.weight.sum()
+        bounds = replace(whole, shares=shares, extent=extent).applied(read(own).unbiased)
+        return Estimate(
+            policy=policy,
+            method="",
+            value=bounds.value,
+            bounds=Reported(bounds, bounds.value, uncovered, own.reward_range),
+            variance=float(bounds.influence @ bounds.influence),
+            freedom=bounds.freedom,
+            influence=bounds.influence,
+        )
+
+    names = [(each.name, level) for each in breakdowns for level in each.levels]
+    within = {name: sums.within(level) for level, name in enumerate(names)}
+    return {
+        "levels": {
+            name: part(each, read, whole.extent)
+            for name, each in within.items()
+            if each.weight.any()
+        },
+        "rates": {
+            name: part(sums.of_outcome(outcome), snips, (1.0, 1.0))
+            for outcome, name in enumerate(log.problem.outcomes)
+        },
+    }
+
+
+def _estimates(scoring: Scoring, progress: Progress, methods: Sequence[Method]) -> list[Estimate]:
+    log, anytime = scoring.log, scoring.settings.anytime
     name, sums = progress.policy.name, progress.sums
     if progress.refusal:
         raise Unanswerable(progress.refusal)
@@ -71,12 +120,13 @@ def _estimates(
         facts |= {"arm_shares": progress.shown / progress.shown.sum(), "outcome_shares": None}
     return [
         method.refusal(name, progress.model_refusal)
-        if progress.model_refusal and REWARD_MODEL in method.needs
+        if progress.model_refusal and {REWARD_MODEL, BLOCKS} & set(method.needs)
         else replace(
             _estimate(log, sums, reading := method.read(sums), gap, heaviest if anytime else None),
             method=method.name,
             basis="log" if reading.biased is None else method.basis,
             **facts,
+            **_parts(log, name, sums, method.read, gap, scoring.breakdowns),
         )
         for method in methods
         if method.read
@@ -99,7 +149,9 @@ def _estimate(
             "Clipping it would bias it."
         )
     if sums.count < len(log):
-        notes.append(f"It is scored on the {sums.count:,} rows that it did not learn from.")
+        notes.append(
+            f"It is scored on {sums.count:,} rows, each unseen by the policy that it scores."
+        )
     if log.propensity_kind in _PROPENSITY_NOTES:
         notes.append(_PROPENSITY_NOTES[log.propensity_kind])
 

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from replay.arrays import Floats, Integers
+from replay.arrays import Arrays, Floats, Integers
 from replay.diagnostics.health import arm_totals
 from replay.errors import InputError, Unanswerable
 from replay.estimators.method import Method
+from replay.inference.breakdown import Breakdown
 from replay.inference.shrunk_sums import ShrunkSums
 from replay.inference.sums import WeightedSums
 from replay.log.batch import Batch, pieces
@@ -18,6 +19,8 @@ from replay.log.problem import Problem
 from replay.model.reward import RewardModel
 from replay.policies.contract import Frozen
 from replay.policies.frozen.deterministic import Deterministic
+from replay.policies.trained.boosted import HighestRevenue
+from replay.policies.trainer import Exploring, highest
 
 
 @dataclass(eq=False)
@@ -31,28 +34,53 @@ class Progress:
     refusal: str | None = None
     model_refusal: str | None = None  # why only the methods that use the model have no answer
 
+    def arrays(self) -> Arrays:
+        """For `absorb`, in another task."""
+        refusals = np.array([self.refusal or "", self.model_refusal or ""])
+        shown = np.zeros(0) if self.shown is None else self.shown
+        return self.sums.arrays() | {"refusals": refusals, "shown": shown}
+
+    def absorb(self, arrays: Arrays) -> None:
+        self.sums.absorb(arrays)
+        self.refusal = self.refusal or str(arrays["refusals"][0]) or None
+        self.model_refusal = self.model_refusal or str(arrays["refusals"][1]) or None
+        if self.shown is not None:
+            self.shown += arrays["shown"]
+
+
+def started(
+    log: Log, policy: Frozen, methods: Sequence[Method], breakdowns: Sequence[Breakdown]
+) -> Progress:
+    tamed = {each.name: ShrunkSums(each.taming) for each in methods if each.taming}
+    sums = WeightedSums(log.problem, tamed, sum(len(each.levels) for each in breakdowns))
+    shown = np.zeros(len(log.problem.arms)) if log.propensity_kind == "none" else None
+    return Progress(policy, sums, shown)
+
+
+def levels_of(batch: Batch, breakdowns: Sequence[Breakdown]) -> Integers:
+    """Breakdowns by rows, with the levels of all numbered in one run."""
+    starts = np.cumsum([0, *(len(each.levels) for each in breakdowns)])
+    levels = [start + each.level_of(batch) for start, each in zip(starts, breakdowns, strict=False)]
+    return np.array(levels, np.intp).reshape(len(breakdowns), len(batch))
+
 
 def gather(
-    log: Log, policies: Sequence[Frozen], methods: Sequence[Method], model: RewardModel | None
+    log: Log,
+    policies: Sequence[Frozen],
+    methods: Sequence[Method],
+    model: RewardModel | None,
+    breakdowns: Sequence[Breakdown] = (),
 ) -> list[Progress]:
-    problem, arms = log.problem, len(log.problem.arms)
+    problem = log.problem
     # Without propensities, each arm's share of its offers stands in, for the interval alone.
     shares = arm_totals(log).shares if log.propensity_kind == "none" else None
-    progresses = [
-        Progress(
-            policy,
-            WeightedSums(
-                problem, {each.name: ShrunkSums(each.taming) for each in methods if each.taming}
-            ),
-            None if shares is None else np.zeros(arms),
-        )
-        for policy in policies
-    ]
-    columns = list(dict.fromkeys(column for policy in policies for column in policy.columns))
+    progresses = [started(log, policy, methods, breakdowns) for policy in policies]
+    readers = [*policies, *breakdowns, model]
+    columns = list(dict.fromkeys(name for each in readers for name in getattr(each, "columns", ())))
     for batch in log.batches(columns):
         if shares is not None:
             batch = replace(batch, propensity=shares[batch.arm])
-        dense = []
+        dense, whole = [], _Predicted(problem, batch, model, breakdowns)
         for progress in progresses:
             if (
                 model
@@ -61,9 +89,9 @@ def gather(
             ):
                 dense.append(progress)
             else:
-                _add(progress, _Predicted(problem, batch, model))
+                _add(progress, whole)
         for piece in pieces(problem, batch) if dense else ():
-            rows = _Predicted(problem, piece, model)
+            rows = _Predicted(problem, piece, model, breakdowns)
             for progress in dense:
                 _add(progress, rows)
     return progresses
@@ -74,6 +102,18 @@ class _Predicted:
     problem: Problem
     batch: Batch
     model: RewardModel | None
+    breakdowns: Sequence[Breakdown]
+
+    @cached_property
+    def levels(self) -> Integers:
+        return levels_of(self.batch, self.breakdowns)
+
+    @cached_property
+    def at_random(self) -> tuple[Floats, Floats]:
+        """Under uniform choice: the logged arm's probability, and the model's revenue."""
+        eligible = self.batch.offered(len(self.problem.arms)) >= 0
+        count = eligible.sum(axis=1)
+        return 1 / count, self.revenue.sum(axis=1, where=eligible) / count
 
     @cached_property
     def revenue(self) -> Floats:
@@ -85,11 +125,7 @@ class _Predicted:
 def _add(progress: Progress, rows: _Predicted) -> None:
     if progress.refusal:
         return
-    policy, batch = progress.policy, progress.policy.held_out(rows.batch)
-    if not len(batch):
-        return
-    if batch is not rows.batch:
-        rows = replace(rows, batch=batch)
+    policy, batch = progress.policy, rows.batch
     try:
         probability, q, d = _terms(progress, rows)
     except Unanswerable as reason:
@@ -103,7 +139,8 @@ def _add(progress: Progress, rows: _Predicted) -> None:
     if d is not None and not (finite := np.isfinite(d)).all():
         row = batch.row[finite.argmin()] + 1
         raise InputError(f"The reward model's prediction for row {row} is not a finite number.")
-    progress.sums.add(batch, probability / batch.propensity, q, d)
+    progress.sums.add(batch, w := probability / batch.propensity, q, d)
+    progress.sums.add_levels(batch, rows.levels, w, q, d)
 
 
 def _terms(progress: Progress, rows: _Predicted) -> tuple[Floats, Floats | None, Floats | None]:
@@ -116,11 +153,23 @@ def _terms(progress: Progress, rows: _Predicted) -> tuple[Floats, Floats | None,
         chosen = policy.choices(problem, batch)
         _note_shown(progress, batch, chosen[:, None], np.ones((1, 1)))
         # The model is asked about one arm per row. Where that is not the logged one, w is 0.
-        offered = chosen.astype(np.int32).reshape(-1, 1)
-        asked = replace(batch, candidates=offered, arm=offered[:, 0], table=None)
-        revenue = rows.model.expected_revenue(asked)[:, 0]
+        revenue = rows.model.expected_revenue(batch.offering(chosen))[:, 0]
         return (chosen == batch.arm).astype(np.float64), revenue, revenue
 
+    if isinstance(policy, Exploring) and progress.shown is None:
+        chooser, each, explore = policy.chooser, np.arange(len(batch)), policy.explore
+        known = (
+            isinstance(chooser, HighestRevenue)
+            and chooser.model is rows.model
+            and not chooser.penalty.any()
+        )
+        best = highest(rows.revenue, batch) if known else chooser.best_slots(batch)
+        chance, mean = rows.at_random
+        return (
+            (1 - explore) * (best == batch.slot) + explore * chance,
+            rows.revenue[each, batch.slot],
+            (1 - explore) * rows.revenue[each, best] + explore * mean,
+        )
     try:
         distribution = policy.distribution(problem, batch)
     except Unanswerable as reason:

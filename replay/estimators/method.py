@@ -11,17 +11,23 @@ from pydantic import AfterValidator, Field
 from replay.arrays import Floats
 from replay.checks import Check
 from replay.errors import Unanswerable
+from replay.inference.breakdown import Breakdown
 from replay.inference.estimate import Basis, Estimate
 from replay.inference.intervals import MeanBounds
 from replay.inference.sums import WeightedSums
 from replay.log.log import Log
-from replay.model.reward import RewardModel, checked_reward_model, cross_fitted
+from replay.model.cross_fitting import checked_reward_model, cross_fitted
+from replay.model.reward import RewardModel
+from replay.policies.contract import Frozen
+from replay.policies.guardrails import Guardrail
 from replay.policies.learner import Schedule
+from replay.policies.trainer import EXPLORE, Aims, TrainingSet
 from replay.runtime.tasks import Runner
 from replay.validation import Checked
 
 LONGEST_HORIZON = 100_000_000
 PROPENSITIES, REWARD_MODEL = "propensities", "reward model"
+BLOCKS = "blocks"  # with a reward model fitted to the earlier ones
 
 
 class MethodSettings(Checked):
@@ -32,7 +38,8 @@ class MethodSettings(Checked):
     batch_size: Annotated[int, Field(ge=1, le=LONGEST_HORIZON)] = 1
     delay: Annotated[int, Field(ge=0, le=LONGEST_HORIZON)] = 0
     anytime: bool = False
-    reward_model: Annotated[Any, AfterValidator(checked_reward_model)] = "mnl"
+    explore: Annotated[float, Field(ge=0, le=1)] = EXPLORE
+    reward_model: Annotated[Any, AfterValidator(checked_reward_model)] = None
     seed: Annotated[int, Field(ge=0)] = 0
 
     @property
@@ -48,6 +55,10 @@ class Scoring:
     settings: MethodSettings
     runner: Runner = field(default_factory=Runner)
     in_time_order: bool = False
+    breakdowns: Sequence[Breakdown] = ()
+    guardrails: Sequence[Guardrail] = ()
+    baseline: Frozen | None = None  # None for the logging policy
+    truth: RewardModel | None = None  # of a generated log
     estimates: list[Estimate] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
@@ -63,10 +74,29 @@ class Scoring:
             raise self.reward_model
 
     @cached_property
+    def aims(self) -> Aims:
+        guarded = self.baseline if self.guardrails else None
+        baseline = guarded and guarded.prepared(self.log, self.settings.seed)
+        return Aims(self.settings.explore, self.guardrails, baseline, len(self.log))
+
+    @cached_property
+    def training(self) -> TrainingSet:
+        """The whole log's."""
+        return TrainingSet.of(self.log, self.settings.seed, self.aims)
+
+    def model_for(self, methods: Sequence["Method"]) -> RewardModel | None:
+        return self.reward_model if any(REWARD_MODEL in each.needs for each in methods) else None
+
+    @cached_property
     def reward_model(self) -> RewardModel | Any:
         """Or the Unanswerable that fitting it raised, so that it is not tried twice."""
+        # Estimated propensities may be wrong, so the model must be able to be right.
+        given, usual = (
+            self.settings.reward_model,
+            "boosted" if self.log.propensity_kind == "estimate" else "mnl",
+        )
         try:
-            return cross_fitted(self.log, self.settings.reward_model)
+            return cross_fitted(self.log, usual if given is None else given)
         except Unanswerable as reason:
             return reason
 

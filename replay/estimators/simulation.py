@@ -1,19 +1,26 @@
 """Policies run online in a model fitted to the log, which is then checked against replay."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
 
 from replay.diagnostics.fidelity import fidelity
 from replay.errors import InputError, Unanswerable
 from replay.estimators.method import Method, Scoring
 from replay.estimators.replay.forecast import SHORTEST_DEFAULT_HORIZON, forecast
 from replay.estimators.replay.methods import replay_learners
-from replay.estimators.replay.setup import default_shuffles
 from replay.inference.estimate import Estimate
 from replay.policies.learner import Learner
 from replay.policies.specs import Policy
 from replay.simulation.rollouts import simulate_policies
 from replay.simulation.truth import fit
+
+# By default it runs as many rounds as the log has rows, within these limits.
+_SHORTEST, _LONGEST = 10_000, 5_000_000
+# A long run has little Monte Carlo variance, so there are fewer, to about this many rounds in all.
+_FEWEST_RUNS, _MOST_RUNS, _ROUNDS = 6, 24, 600_000
 
 
 def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
@@ -28,27 +35,28 @@ def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]
     scoring.checks += diagnosis.checks
 
     def simulated(horizon: int) -> list[Estimate]:
+        affordable = int(np.clip(_ROUNDS // horizon, _FEWEST_RUNS, _MOST_RUNS))
         return simulate_policies(
             truth,
             policies,
             horizon=horizon,
-            runs=settings.runs or max(default_shuffles(len(log)), 8),
+            runs=settings.runs or affordable,
             seed=settings.seed,
             runner=scoring.runner,
             schedule=settings.schedule,
         )
 
     reach = forecast(log).horizon
-    horizon = settings.horizon or forecast(log).simulated_horizon
+    horizon = settings.horizon or int(np.clip(len(log), _SHORTEST, _LONGEST))
     estimates = modelled = simulated(horizon)
     if replayed := [each for each in scoring.estimates if each.method == "replay"]:
         learners = [each for each in policies if isinstance(each, Learner)]
         if learners and horizon > reach >= SHORTEST_DEFAULT_HORIZON:
-            within_reach = replace(scoring, settings=settings.model_copy(update={"horizon": reach}))
-            modelled, replayed = (
-                simulated(reach),
-                replayed + replay_learners(within_reach, learners),
-            )
+            modelled = simulated(reach)
+            if settings.horizon:
+                shorter = replace(scoring, settings=settings.model_copy(update={"horizon": None}))
+                with suppress(Unanswerable):
+                    replayed += replay_learners(shorter, learners)
         table, checks = fidelity(modelled, replayed)
         scoring.tables |= {} if table is None else {"fidelity": table}
         scoring.checks += checks

@@ -1,6 +1,7 @@
 """Differences between estimates, paired on the rows that they share."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import permutations
 from math import hypot, sqrt
 
@@ -9,6 +10,8 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from replay.inference.estimate import Estimate, Interval
+
+ALPHA = 0.05
 
 
 def difference_of(
@@ -26,21 +29,24 @@ def difference_of(
 
 
 class Comparison:
-    """Intervals wide enough that all of one entrant's differences hold together at 95%."""
+    """`alpha` is always a two-sided error rate."""
 
-    def __init__(self, entrants: Sequence[Estimate], anytime: bool = False) -> None:
-        self.entrants, self.anytime = entrants, anytime
-        self.alpha = 0.05 / (len(entrants) if anytime else max(len(entrants) - 1, 1))
-        self.z = float(ndtri(1 - self.alpha / 2))
-        self._intervals = {
-            each: Interval(each.value, *each.bounds(self.alpha))
-            for each in entrants
-            if each.value is not None and each.bounds
-        }
+    def __init__(self, anytime: bool = False) -> None:
+        self.anytime = anytime
+        self._intervals: dict[tuple[Estimate, float], Interval] = {}
 
-    def difference(self, first: Estimate, second: Estimate, times: float = 1.0) -> Interval:
+    def _interval(self, estimate: Estimate, alpha: float) -> Interval:
+        assert estimate.value is not None and estimate.bounds
+        if (estimate, alpha) not in self._intervals:
+            bounds = estimate.bounds(alpha / 2 if self.anytime else alpha)
+            self._intervals[estimate, alpha] = Interval(estimate.value, *bounds)
+        return self._intervals[estimate, alpha]
+
+    def difference(
+        self, first: Estimate, second: Estimate, alpha: float = ALPHA, times: float = 1.0
+    ) -> Interval:
         """`first` less `times` the second, allowing for the rows that they share."""
-        a, b = self._intervals[first], self._intervals[second]
+        a, b, z = self._interval(first, alpha), self._interval(second, alpha), z_of(alpha)
         correlation = covariance = 0.0
         if first.influence is not None and second.influence is not None:
             covariance = float(first.influence @ second.influence)
@@ -51,31 +57,39 @@ class Comparison:
             if self.anytime:  # pairing rests on a normal law, which fails for one who keeps looking
                 return of_first + of_second
             # Shared rows cancel sampling noise, but not the allowance for rows never seen.
-            shared = min(correlation * of_first * of_second, self.z**2 * times * covariance)
+            shared = min(correlation * of_first * of_second, z**2 * times * covariance)
             return sqrt(max(of_first**2 + of_second**2 - 2 * shared, 0))
 
         return difference_of(a, b, reach, times)
 
-    def beats(self, first: Estimate, second: Estimate) -> bool:
-        return self.difference(first, second).low > 0
+    def beats(self, first: Estimate, second: Estimate, alpha: float = ALPHA) -> bool:
+        return self.difference(first, second, alpha).low > 0
 
-    def relative_lift(self, first: Estimate, second: Estimate) -> Interval | None:
+    def relative_lift(
+        self, first: Estimate, second: Estimate, alpha: float = ALPHA
+    ) -> Interval | None:
         """first / second - 1, by Fieller's method. None unless both are surely positive."""
-        a, b = self._intervals[first], self._intervals[second]
+        a, b = self._interval(first, alpha), self._interval(second, alpha)
         if min(a.low, b.low) <= 0:
             return None
-        ratio = a.value / b.value
-        low = brentq(lambda times: self.difference(first, second, times).low, 0, ratio * (1 + 1e-9))
+        ratio, gap = a.value / b.value, partial(self.difference, first, second, alpha)
+        low = brentq(lambda times: gap(times).low, 0, ratio * (1 + 1e-9))
         high = brentq(
-            lambda times: self.difference(first, second, times).high,
-            ratio * (1 - 1e-9),
-            2 * (a.high + b.high) / b.low,
+            lambda times: gap(times).high, ratio * (1 - 1e-9), 2 * (a.high + b.high) / b.low
         )
         return Interval(ratio - 1, low - 1, high - 1)
 
-    def table(self) -> pl.DataFrame:
+    def table(self, entrants: Sequence[Estimate]) -> pl.DataFrame:
         rows = [
             (first.policy, second.policy, *self.difference(first, second))
-            for first, second in permutations(self.entrants, 2)
+            for first, second in permutations(entrants, 2)
         ]
         return pl.DataFrame(rows, ["policy", "other", "value", "low", "high"], orient="row")
+
+
+def z_of(alpha: float) -> float:
+    return -float(ndtri(alpha / 2))
+
+
+def standard_error(interval: Interval, alpha: float = ALPHA) -> float:
+    return (interval.high - interval.low) / (2 * z_of(alpha))

@@ -1,7 +1,7 @@
 """One policy's score by one method, with what is needed to compare it with others."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -46,6 +46,10 @@ class Estimate:
     curve: pl.DataFrame | None = None
     seconds_per_round: float | None = None
     checks: tuple[Check, ...] = ()
+    truth: float | None = None  # where the log was generated
+    # The same within each level, by breakdown and level; and each outcome's rate.
+    levels: dict[tuple[str, str], "Estimate"] = field(default_factory=dict)
+    rates: dict[str, "Estimate"] = field(default_factory=dict)
 
     @property
     def interval(self) -> Interval | None:

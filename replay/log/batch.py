@@ -1,7 +1,7 @@
 """Consecutive rows of a log, as arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +55,11 @@ class Batch:
         if self.candidates.shape[1]:
             return self.candidates
         return np.broadcast_to(np.arange(arms, dtype=np.int32), (len(self), arms))
+
+    def offering(self, arm: Integers) -> "Batch":
+        """The same rows with one arm on offer, so that a model does not work out all the others."""
+        arm = np.ascontiguousarray(arm, np.int32)
+        return replace(self, candidates=arm.reshape(-1, 1), arm=arm)
 
     def take(self, rows: Integers | Flags | slice) -> "Batch":
         if isinstance(rows, slice):

@@ -116,6 +116,11 @@ class Encoding(BaseModel):
         return [code.column for code in self.context if code.column != self.position]
 
     @property
+    def used_columns(self) -> tuple[str, ...]:
+        """Those of the context that a trained policy reads. Trees take any category as it is."""
+        return tuple(code.column for code in self.context if code.features or code.levels)
+
+    @property
     def arm_feature_columns(self) -> list[Feature]:
         """One per column of the feature map's `arm_features`, after its leading constant."""
         return [feature for code in self.arm_features for feature in code.features]
@@ -169,15 +174,16 @@ class Encoding(BaseModel):
         if self.position in frame.columns:
             position = values.indices(frame[str(self.position)], self.positions).astype(np.int16)
         if self.candidates in frame.columns:
-            candidates = self._candidates(frame[str(self.candidates)], rows, slots)
+            candidates = self.offered(frame[str(self.candidates)], rows, self.arms, slots)
         context = encode_columns(self.context, frame, rows)
         shown = {"candidates": candidates, "arm": arm, "position": position}
         return {"row": rows, "context": context, **shown}
 
-    def _candidates(self, column: pl.Series, rows: Integers, slots: int) -> Integers:
+    @staticmethod
+    def offered(column: pl.Series, rows: Integers, arms: Sequence[str], slots: int = 0) -> Integers:
         items, sizes = values.items_of(column)
         offered = np.full((len(column), max(slots, sizes.max())), -1, np.int32)
-        offered[np.arange(offered.shape[1]) < sizes[:, None]] = values.indices(items, self.arms)
+        offered[np.arange(offered.shape[1]) < sizes[:, None]] = values.indices(items, arms)
         wrong = ((offered >= 0).sum(axis=1) < sizes) | (sizes == 0)
         _require(column, wrong, rows, "a list of the log's arms")
         ordered = np.sort(offered, axis=1)

@@ -15,6 +15,7 @@ from replay.log.problem import Problem
 from replay.log.row_store import HeldRows, Keep, RowStore
 from replay.log.summary import Summary, summarise
 from replay.log.tails import Tail, reward_tails
+from replay.log.timeline import Timeline
 from replay.log.user_totals import UserTotals, user_totals
 
 
@@ -56,6 +57,10 @@ class Log:
         """How many rows it takes to tell as much about the arms' chances as one independent row."""
         return self.users.arm_design_effect if self.users else 1.0
 
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline.of(self)
+
     @property
     def context_columns(self) -> tuple[str, ...]:
         """The source's columns that the context was encoded from, the position apart."""
@@ -79,6 +84,13 @@ class Log:
     def sample(self, most: int, rng: np.random.Generator, columns: Sequence[str] = ()) -> Batch:
         """Up to `most` distinct rows, chosen at random."""
         return self._rows.take(rng.choice(len(self), min(most, len(self)), replace=False), columns)
+
+    def sample_in_order(
+        self, most: int, rng: np.random.Generator, columns: Sequence[str] = ()
+    ) -> Batch:
+        """The same, in time order if that is known."""
+        places = rng.choice(len(self), min(most, len(self)), replace=False)
+        return self._rows.take(np.sort(places) if self.timed else places, columns)
 
     def where(self, keep: Keep) -> "Log":
         """The log of some rows, encoded as this one is. `keep` sees a batch at a time."""

@@ -30,11 +30,11 @@ def drafts_for(folder: Path) -> Iterator[Path]:
             path.rename(folder / path.name)
 
 
-def write_log(folder: Path, frames: Iterable[pl.DataFrame]) -> None:
+def write_log(folder: Path, frames: Iterable[pl.DataFrame], name: str = LOG_FILE) -> None:
     """There must be a frame, and all must have the same columns."""
     tables = (frame.to_arrow() for frame in frames)
     first = next(tables)
-    with pq.ParquetWriter(folder / LOG_FILE, first.schema, compression="zstd") as file:
+    with pq.ParquetWriter(folder / name, first.schema, compression="zstd") as file:
         for table in chain([first], tables):
             file.write_table(table)
 

@@ -11,7 +11,7 @@ from replay.compiled import borrowed, entry, inline_kernel
 LEAF = NUMBER = -1
 MOST_DEPTH = 16
 _TILE = 256
-# Sharing a row's splits among all arms pays from this many rows, if this share of arms is asked for.
+# Sharing splits among all arms pays from this many rows, if this share of arms is asked for.
 _SHARED_ROWS, _SHARED_SHARE = 8, 0.2
 
 

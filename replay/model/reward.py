@@ -1,78 +1,18 @@
-"""Reward models that are never asked about a row they were fitted on."""
+"""What a reward model is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Protocol
-
-import numpy as np
+from typing import Protocol
 
 from replay.arrays import Floats
-from replay.errors import InputError, Unanswerable, unknown
 from replay.log.batch import Batch
-from replay.log.log import Log
-from replay.log.splitting import Arc, fold_of
-from replay.model.fitting import fit_logit
-from replay.model.user_reward import UserModel
-
-FOLDS = 3
-# More rows than this would hardly narrow a doubly robust interval.
-MOST_FITTED_ROWS = 500_000
-_KINDS = ("expected_revenue",), ("fit", "predict")
 
 
 class RewardModel(Protocol):
+    """It may have `columns`: those of the source that it reads from `Batch.table`."""
+
     def expected_revenue(self, batch: Batch) -> Floats:
         """The revenue of each slot of each row; any finite number in an empty slot."""
 
 
 def logged_revenue(model: RewardModel, batch: Batch) -> Floats:
     """What the model expects of the arm that each row showed."""
-    return model.expected_revenue(replace(batch, candidates=batch.arm[:, None]))[:, 0]
-
-
-REWARD_MODELS: dict[str, Callable[[Log], RewardModel]] = {"mnl": fit_logit}
-
-
-def checked_reward_model(given: Any) -> Any:
-    """A built-in model's name, a scikit-learn-style model, or a RewardModel."""
-    if isinstance(given, str):
-        if (given := given.strip().lower()) not in REWARD_MODELS:
-            raise InputError(unknown("reward model", given, REWARD_MODELS))
-    elif not any(all(hasattr(given, name) for name in kind) for kind in _KINDS):
-        raise InputError(
-            f"A {type(given).__name__} is not a reward model. Pass an object with the methods "
-            "`fit` and `predict`, such as a scikit-learn regressor or classifier."
-        )
-    return given
-
-
-def cross_fitted(log: Log, given: Any = "mnl") -> RewardModel:
-    """Fitted once per fold. A RewardModel is taken as fitted on other rows, and used as it is."""
-    if hasattr(given, "expected_revenue"):
-        return given
-    fit = REWARD_MODELS[given] if isinstance(given, str) else partial(UserModel, model=given)
-    share, models = min(1 - 1 / FOLDS, MOST_FITTED_ROWS / len(log)), []
-    for fold in range(FOLDS):
-        others = log.where(Arc(0, (fold + 1) / FOLDS, share))
-        if len(others) < 2:
-            raise Unanswerable("The log has too few rows to cross-fit a reward model.")
-        try:
-            models.append(fit(others))
-        except InputError as error:  # the methods that need no model can still answer
-            raise Unanswerable(f"No reward model could be fitted. {error}") from None
-    return _CrossFitted(models, len(log.problem.arms))
-
-
-@dataclass(frozen=True, eq=False)
-class _CrossFitted:
-    models: list[RewardModel]
-    arms: int
-
-    def expected_revenue(self, batch: Batch) -> Floats:
-        folds = fold_of(batch.unit, FOLDS)
-        revenue = np.empty(batch.offered(self.arms).shape)
-        for fold, model in enumerate(self.models):
-            if len(rows := np.flatnonzero(folds == fold)):
-                revenue[rows] = model.expected_revenue(batch.take(rows))
-        return revenue
+    return model.expected_revenue(batch.offering(batch.arm))[:, 0]

@@ -84,7 +84,3 @@ class Frozen(ABC):
         return np.concatenate(
             [self.distribution(problem, part)[np.arange(len(part)), part.slot] for part in parts]
         )
-
-    def held_out(self, batch: Batch) -> Batch:
-        """The logged rows that it may be scored on: those it did not learn from."""
-        return batch

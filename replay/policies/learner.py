@@ -28,6 +28,7 @@ class Learner(ABC):
     name: str  # the spec as given
     settings: dict[str, Any]  # defaults included
     sees_context: bool
+    built_in = False  # whether its spec alone makes it again
 
     @abstractmethod
     def start(self, problem: Problem, horizon: int) -> Any:
@@ -38,6 +39,10 @@ class Learner(ABC):
         self, run: "Run", rounds: Rounds, played: Played, complete: bool, same_offer: bool
     ) -> tuple[int, int]:
         """Call `loop.play` on the run's state."""
+
+    def teach(self, run: "Run", rows: Batch) -> None:
+        """Learn from each row's logged arm. Offered that arm alone, a learner has to take it."""
+        run.play(logged_rounds(rows.offering(rows.arm)))
 
 
 class Run:

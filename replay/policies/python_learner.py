@@ -10,6 +10,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, listing
+from replay.log.batch import Batch
 from replay.log.problem import Problem
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run
@@ -44,6 +45,14 @@ class PythonLearner(Learner):
         if hasattr(policy, "start"):
             policy.start(problem)
         return policy
+
+    def teach(self, run: Run, rows: Batch) -> None:
+        """Without asking it, as a class written for one log may take every arm to be on offer."""
+        arms, outcomes = run.problem.arms, run.problem.outcomes
+        lessons = rows.arm.tolist(), rows.outcome.tolist(), rows.reward.tolist()
+        for context, arm, outcome, reward in zip(rows.context.astype(float), *lessons, strict=True):
+            run.state.update(context, arms[arm], outcomes[outcome], reward)
+        run.backlog.counts[:] += len(rows)
 
     def play(
         self, run: Run, rounds: Rounds, played: Played, complete: bool, same_offer: bool

@@ -29,11 +29,15 @@ FAMILIES = {
     "linucb": "baselines",
     "lints": "baselines",
     "squarecb": "baselines",
+    "boosted": "trained",
+    "rules": "trained",
+    "best-arm": "trained",
     "uniform": "frozen",
     "fixed": "frozen",
     "column": "frozen",
     "table": "frozen",
     "trained": "frozen",
+    "saved": "frozen",
 }
 
 

@@ -56,7 +56,10 @@ def as_policy(given: Any) -> Policy:
 
 
 def from_spec(spec: str) -> Policy:
-    return _built(spec, module_of(known_name(spec)).POLICY, spec.partition(":")[2])
+    policy = _built(spec, module_of(known_name(spec)).POLICY, spec.partition(":")[2])
+    if isinstance(policy, Learner):
+        policy.built_in = True
+    return policy
 
 
 def known_name(spec: str) -> str:

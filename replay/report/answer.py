@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 from replay.checks import Check
 from replay.formatting import counted, estimate, percent
+from replay.inference.estimate import LOGGING_POLICY
 from replay.report.charts import IntervalPlot, interval_plot
 from replay.report.view import REVENUE, View, basis, phrase
 from replay.results.record import Verdict
 
 _MOST_LIMITS = 4
+_TRAINED = (
+    "A policy that learns is trained on the log, and scored on rows that it has not seen, "
+    "exploring included."
+)
 _TONES = {"winner": "pass", "tie": "", "cannot-tell": "warn", "model-only": "warn"}
 
 
@@ -39,7 +44,7 @@ class Answer:
 def answer_of(view: View) -> Answer:
     verdict = view.record.verdict
     limits: list[tuple[str, str]] = list(
-        dict.fromkeys((check.status, _limit(view, check)) for check in view.limits)
+        dict.fromkeys((_status(view, check), _limit(view, check)) for check in view.limits)
     )
     rest = len(limits) - _MOST_LIMITS
     return Answer(
@@ -58,6 +63,8 @@ def answer_of(view: View) -> Answer:
 def heading(view: View) -> str:
     if view.record.winner is not None:
         return f"Best policy: {view.record.winner}"
+    if view.record.verdict.recommended is not None:
+        return f"Safe to ship: {view.record.verdict.recommended}"
     return {
         "tie": "No improvement found" if _is_loss(view.record.verdict) else "No single winner",
         "model-only": "From a model only" if view.record.log else "Simulated result",
@@ -67,7 +74,8 @@ def heading(view: View) -> str:
 def lift(verdict: Verdict) -> Lift | None:
     if (gain := verdict.lift) is None or not verdict.leaders:
         return None
-    subject = f"{verdict.leaders[0]} over the logging policy"
+    article = "the " * (verdict.baseline == LOGGING_POLICY)
+    subject = f"{verdict.leaders[0]} over {article}{verdict.baseline}"
     clear = gain.low > 0 or gain.high < 0
     value, bounds = estimate(gain.value, gain.low, gain.high, signed=True)
     if (relative := verdict.relative_lift) is None:
@@ -82,9 +90,18 @@ def _change(share: float) -> str:
     return f"{share:+.1%}" if 0.001 <= abs(share) < math.inf else percent(share, signed=True)
 
 
+def _rests_on(view: View, check: Check) -> bool:
+    return check.about != "model" or any(score["basis"] != "log" for score in view.ranked)
+
+
+def _status(view: View, check: Check) -> str:
+    """The simulator's failure is no failure of a ranking that does not rest on it."""
+    return check.status if _rests_on(view, check) else "warn"
+
+
 def _limit(view: View, check: Check) -> str:
     """A check's message, saying what it bears on."""
-    if check.about == "model" and all(score["basis"] == "log" for score in view.ranked):
+    if not _rests_on(view, check):
         return f"{check.message} The ranking does not rest on this model."
     if check.policy is None or check.policy in check.message:
         return check.message
@@ -114,6 +131,7 @@ def _reading(view: View) -> str:
     learners = {facts.name for facts in view.record.policies if facts.learns}
     horizons = {score["horizon"] for score in view.ranked if score["policy"] in learners} - {None}
     if not horizons:
-        return ""
+        trained = any(score["policy"] in learners for score in view.ranked) and view.record.log
+        return _TRAINED if trained else ""
     rounds = " or ".join(counted(horizon, "round") for horizon in sorted(horizons))
     return f"A policy that learns is scored on its first {rounds}, exploring included."

@@ -10,7 +10,10 @@ from replay.results.result import Result
 
 # Functions of report/sections/, in the order of the page.
 _SECTIONS = (
+    "decision.descriptions",
     "scores.scores",
+    "decision.rates",
+    "decision.segments",
     "learning.learning_curves",
     "learning.regret_curves",
     "behaviour.outcomes",

@@ -57,13 +57,13 @@ class View:
 
     @property
     def limits(self) -> list[Check]:
-        """The checks that did not pass: failures first, then those that bear on a leader."""
+        """The checks that did not pass: the log's failures first, then those on a leader."""
         leading = (None, *self.record.verdict.leaders)
         return sorted(
             (check for check in self.record.checks if check.status != "pass"),
             key=lambda check: (
-                check.status != "fail",
                 check.about == "model",
+                check.status != "fail",
                 check.policy not in leading,
             ),
         )

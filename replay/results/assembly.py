@@ -15,6 +15,7 @@ from replay.policies.compiled_learner import CompiledLearner
 from replay.policies.learner import Learner
 from replay.policies.registry import family_of
 from replay.policies.specs import Policy
+from replay.policies.trainer import Trainer
 from replay.results.record import SCORES, Bounded, LogFacts, OutcomeFacts, PolicyFacts
 
 _CURVE = ("value", "low", "high", "regret", "regret_low", "regret_high")
@@ -67,7 +68,7 @@ def policy_facts(policy: Policy) -> PolicyFacts:
     return PolicyFacts(
         name=policy.name,
         family=family_of(policy.name),
-        learns=isinstance(policy, Learner),
+        learns=isinstance(policy, Learner | Trainer),
         sees_context=policy.sees_context,
         settings=policy.settings if isinstance(policy, CompiledLearner) else {},
     )

@@ -57,6 +57,7 @@ class PolicyFacts(BaseModel):
     learns: bool
     sees_context: bool
     settings: dict[str, Any]  # defaults included, so `constants` says which ran
+    description: list[str] = []  # of what it does, trained on the whole log
 
 
 class Record(BaseModel):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from replay.policies.trained.policy import TrainedPolicy
 from replay.results import storage
 from replay.results.record import Record
 
@@ -21,6 +22,8 @@ class Result:
     - outcomes: policy, method, outcome, share (the logging policy has method "log")
     - arms: policy, method, arm, share (likewise)
     - differences: policy, other, value, low, high (policy less other)
+    - rates: policy, outcome, value, low, high, change, change_low, change_high (from the baseline)
+    - segments: column, level, policy, value, low, high (the lift over the baseline)
     - sensitivity: outcome, revenue, policy, value (as one outcome's revenue changes)
     - search: policy, simulated, low, high, chosen (the candidates of `tune`)
     - costs: policy, microseconds_per_round
@@ -32,25 +35,31 @@ class Result:
     record: Record
     scores: pl.DataFrame
     tables: dict[str, pl.DataFrame]
+    policy: TrainedPolicy | None = None  # the recommended one, trained on the whole log
 
     @property
     def winner(self) -> str | None:
         return self.record.winner
 
+    @property
+    def recommended(self) -> str | None:
+        """The name of the policy that is safe to ship, also when it ties with others."""
+        return self.record.verdict.recommended or self.record.winner
+
     @classmethod
     def load(cls, folder: storage.Location) -> "Result":
         """Open what `save` wrote. It needs neither the log nor a rerun."""
-        record, tables = storage.load(folder)
-        return cls(record, tables.pop("scores"), tables)
+        record, tables, policy = storage.load(folder)
+        return cls(record, tables.pop("scores"), tables, policy)
 
     # The report imports this module, so the methods that draw import it only when called.
 
     def save(self, folder: storage.Location) -> Path:
-        """Write report.html, result.json and the tables, all or none; return the report's path."""
+        """Write report.html, result.json, tables and policy.npz, all or none. Returns the first."""
         from replay.report.page import report_page
 
         tables = {"scores": self.scores} | self.tables
-        return storage.save(folder, self.record, tables, report_page(self))
+        return storage.save(folder, self.record, tables, report_page(self), self.policy)
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's charts as matplotlib figures, by name."""

@@ -1,4 +1,4 @@
-"""A result's files: result.json, result-<table>.parquet and report.html.
+"""A result's files: result.json, result-<table>.parquet, report.html and policy.npz.
 
 Each file says inside that it is ours. A file that does not is never replaced or removed.
 """
@@ -10,7 +10,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,18 +19,23 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from replay.errors import InputError
+from replay.policies.trained.policy import TrainedPolicy
+from replay.policies.trained.stored import POLICY_FILE
 from replay.results.record import FORMAT, Record
 from replay.runtime import folder as folders
 from replay.runtime.folder import GENERATOR
 
 RECORD = "result.json"
 REPORT = "report.html"
+POLICY = "policy.npz"
 TABLES = (
     "scores",
     "curves",
     "outcomes",
     "arms",
     "differences",
+    "rates",
+    "segments",
     "sensitivity",
     "costs",
     "coefficients",
@@ -45,6 +50,7 @@ Location = str | os.PathLike[str]
 
 class _Contents(BaseModel):
     tables: dict[Annotated[str, Field(pattern=r"^\w+$")], str]  # each file's SHA-256
+    policy: str | None = None  # likewise
 
 
 def table_file(name: str) -> str:
@@ -58,17 +64,28 @@ def check_writable(folder: Location) -> None:
         nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
         if not nearest.is_dir():
             raise InputError(f"'{nearest}' is not a folder. Choose another place for the result.")
-        _refuse_foreign(path, [RECORD, REPORT, *map(table_file, TABLES)])
+        _refuse_foreign(path, [RECORD, REPORT, POLICY, *map(table_file, TABLES)])
         tempfile.TemporaryFile(dir=nearest).close()
 
 
-def save(folder: Location, record: Record, tables: Mapping[str, pl.DataFrame], page: str) -> Path:
+def save(
+    folder: Location,
+    record: Record,
+    tables: Mapping[str, pl.DataFrame],
+    page: str,
+    policy: TrainedPolicy | None = None,
+) -> Path:
     """Replace any earlier result in the folder, and return the report's path."""
     path = Path(folder).expanduser()
     files = {table_file(name): _parquet(table_file(name), table) for name, table in tables.items()}
     stored = {"format": FORMAT, "generator": GENERATOR} | record.model_dump()
+    stored["recommended"] = record.verdict.recommended
     stored["scores"] = tables["scores"].to_dicts()
     stored["tables"] = {name: _digest(files[table_file(name)]) for name in tables}
+    with suppress(InputError):  # the result's findings say why it has no file
+        if policy:
+            files[POLICY] = policy.to_bytes()
+            stored["policy"] = _digest(files[POLICY])
     files[RECORD] = to_json(stored, indent=2, inf_nan_mode="strings", fallback=plain) + b"\n"
     files[REPORT] = page.encode()
 
@@ -78,8 +95,16 @@ def save(folder: Location, record: Record, tables: Mapping[str, pl.DataFrame], p
         with folders.opened(path):
             _refuse_foreign(path, files)
             earlier = path / RECORD, path / REPORT, *path.glob(table_file("*"))
+            earlier += (path / POLICY,) * (POLICY in files or _holds_its_policy(path))
             folders.replace(path, [file.name for file in earlier if _is_ours(file)], files)
     return path / REPORT
+
+
+def _holds_its_policy(folder: Path) -> bool:
+    """One that the user saved there is theirs, and stays."""
+    with suppress(InputError, FileNotFoundError):
+        return _read_record(folder / RECORD)[1].policy == _digest((folder / POLICY).read_bytes())
+    return False
 
 
 def save_page(file: Location, page: str) -> Path:
@@ -108,7 +133,7 @@ def folder_of(place: Location) -> Path:
     return path.parent if path.name in (RECORD, REPORT) and path.is_file() else path
 
 
-def load(place: Location) -> tuple[Record, dict[str, pl.DataFrame]]:
+def load(place: Location) -> tuple[Record, dict[str, pl.DataFrame], TrainedPolicy | None]:
     path = folder_of(place)
     missing = InputError(
         f"There is no saved result in '{path}'. Name the folder that holds {RECORD}, "
@@ -120,10 +145,16 @@ def load(place: Location) -> tuple[Record, dict[str, pl.DataFrame]]:
         if not (path / RECORD).is_file():
             raise missing
         record, contents = _read_record(path / RECORD)
-        return record, {
+        tables = {
             name: _read_table(path / table_file(name), digest)
             for name, digest in contents.tables.items()
         }
+        # The policy may have been moved away to be served, or have gone on learning.
+        return (
+            record,
+            tables,
+            TrainedPolicy.load(path / POLICY) if _holds_its_policy(path) else None,
+        )
 
 
 def plain(value: Any) -> Any:
@@ -180,6 +211,8 @@ def _digest(content: bytes) -> str:
 def _is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
+    if path.name == POLICY:
+        return POLICY_FILE.index(path) is not None
     with path.open("rb") as file:
         if path.suffix != ".parquet":
             return _SIGNATURE.search(file.read(200)) is not None

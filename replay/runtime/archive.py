@@ -15,8 +15,8 @@ from replay.errors import InputError
 from replay.runtime import folder as folders
 from replay.runtime.folder import GENERATOR
 
-ARRAY, PLAIN = "array", "plain"
 _DAMAGE = Exception  # zipfile, zlib and NumPy raise many kinds for one changed byte
+ARRAY, ARRAYS, PLAIN = "array", "arrays by name", "plain"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Schema:
     renamed: Mapping[str, str] = field(default_factory=dict)  # a stored key's attribute today
 
 
+class OneOf(dict[str, Schema]):
+    """A record of any of these kinds, which is stored under that kind's name."""
+
+
 @dataclass(frozen=True)
 class Archive:
     noun: str
@@ -36,33 +40,34 @@ class Archive:
 
     def check_replaceable(self, place: str | PathLike[str]) -> Path:
         path = Path(place).expanduser()
-        if path.exists() and self._index(path) is None:
+        if path.exists() and self.index(path) is None:
             raise InputError(
                 f"'{path}' is not a saved {self.noun}, so it is left as it is. Choose another "
                 "file name."
             )
         return path
 
-    def write(
-        self, place: str | PathLike[str], value: Any, schema: Schema, extras: Mapping[str, bytes]
-    ) -> None:
-        path, content = self.check_replaceable(place), io.BytesIO()
-        with ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+    def packed(self, value: Any, schema: Schema, extras: Mapping[str, bytes]) -> bytes:
+        with ZipFile(content := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as archive:
             index = {"format": self.format, "generator": GENERATOR}
             index |= _packed(value, schema, "", archive)
             archive.writestr(f"{self.noun}.json", json.dumps(index))
             for name, member in extras.items():
                 archive.writestr(name, member)
+        return content.getvalue()
+
+    def write(self, place: str | PathLike[str], content: bytes) -> None:
+        path = self.check_replaceable(place)
         path.parent.mkdir(parents=True, exist_ok=True)
         with folders.opened(path.parent):
-            folders.replace(path.parent, [path.name], {path.name: content.getvalue()})
+            folders.replace(path.parent, [path.name], {path.name: content})
 
     def read(
         self, place: str | PathLike[str], schema: Schema, try_out: Callable[[Any], object] = id
     ) -> Any:
         """`try_out` uses what was read, and raises if its parts do not fit together."""
         path = Path(place).expanduser()
-        if (index := self._index(path)) is None:
+        if (index := self.index(path)) is None:
             damaged = f"is not a saved {self.noun}, or is damaged"
             fault = damaged if path.exists() else "does not exist"
             raise InputError(f"'{path}' {fault}. Name a file that `{self.command}` wrote.")
@@ -80,7 +85,7 @@ class Archive:
             again = f"Restore it, or run `{self.command}` again."
             raise InputError(f"'{path}' is damaged. {again}") from None
 
-    def _index(self, path: Path) -> dict[str, Any] | None:
+    def index(self, path: Path) -> dict[str, Any] | None:
         try:
             with ZipFile(path) as archive:
                 index = json.loads(archive.read(f"{self.noun}.json"))
@@ -98,6 +103,13 @@ def _packed(value: Any, kind: Any, prefix: str, archive: ZipFile) -> Any:
         with archive.open(f"{prefix}npy", "w") as member:
             np.save(member, value, allow_pickle=False)
         return f"{prefix}npy"
+    if kind == ARRAYS:
+        return {
+            key: _packed(each, ARRAY, f"{prefix}{key}.", archive) for key, each in value.items()
+        }
+    if isinstance(kind, OneOf):
+        name = next(name for name, each in kind.items() if each.build is type(value))
+        return {name: _packed(value, kind[name], prefix, archive)}
     if not isinstance(kind, Schema):
         return value.model_dump(mode="json")
     return {
@@ -111,6 +123,11 @@ def _unpacked(stored: Any, kind: Any, archive: ZipFile) -> Any:
         return tuple(stored) if isinstance(stored, list) else stored
     if kind == ARRAY:
         return np.load(io.BytesIO(archive.read(stored)), allow_pickle=False)
+    if kind == ARRAYS:
+        return {key: _unpacked(each, ARRAY, archive) for key, each in stored.items()}
+    if isinstance(kind, OneOf):
+        ((name, record),) = stored.items()
+        return _unpacked(record, kind[name], archive)
     if not isinstance(kind, Schema):
         return kind.model_validate(stored)
     parts = {key: _unpacked(stored[key], part, archive) for key, part in kind.keys.items()}

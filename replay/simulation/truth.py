@@ -84,7 +84,7 @@ class GroundTruth(FittedLogit):
         """Write a zip of JSON, NumPy arrays and the coefficients. Only a model is replaced."""
         self.coefficients.write_parquet(table := io.BytesIO())
         stored = replace(self, summarised=self.population, log=None)
-        MODEL_FILE.write(path, stored, _SCHEMA, {COEFFICIENTS: table.getvalue()})
+        MODEL_FILE.write(path, MODEL_FILE.packed(stored, _SCHEMA, {COEFFICIENTS: table.getvalue()}))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "GroundTruth":

@@ -1,29 +1,40 @@
 """The main job: a log and some policies in, a result out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import polars as pl
+
 from replay.diagnostics.drift import time_order
 from replay.diagnostics.health import log_health
-from replay.estimators.frozen import logging_estimate
+from replay.errors import InputError, Unanswerable
 from replay.estimators.method import Scoring
-from replay.estimators.registry import METHODS
 from replay.estimators.replay.forecast import forecast
-from replay.estimators.scoring import score
 from replay.inference.estimate import Estimate
-from replay.inference.verdict import decide, is_decisive
+from replay.inference.segments import rate_table, segment_findings, segment_table
+from replay.inference.selection import Selection
+from replay.inference.verdict import Verdict, decide, from_nothing
 from replay.log.log import Log, require_log
+from replay.model.reward import RewardModel
+from replay.policies.trained.best_arm import ArmRanking, BestArm
+from replay.policies.trained.policy import TrainedPolicy
+from replay.policies.trained.rules import Rules
+from replay.policies.trainer import EXPLORE
 from replay.report.terminal import say
 from replay.results.assembly import estimate_tables, log_facts, policy_facts, score_table, versions
-from replay.results.record import Record
+from replay.results.record import PolicyFacts, Record
 from replay.results.result import Result
 from replay.results.sensitivity import sensitivity_table
 from replay.runtime.checkpoints import Checkpoints
 from replay.runtime.tasks import Runner
-from replay.study.lineup import Lineup, line_up
+from replay.study.breakdowns import breakdowns_of
+from replay.study.lineup import Lineup, line_up, scoring_for
+from replay.study.ranking import Ranking
 from replay.study.settings import Settings
+from replay.study.training import handed_over
 
 
 def evaluate(
@@ -31,6 +42,10 @@ def evaluate(
     policies: Any = None,
     methods: Sequence[str] | None = None,
     *,
+    baseline: Any = None,
+    guardrails: Mapping[str, str] | None = None,
+    segments: str | Sequence[str] | None = None,
+    explore: float = EXPLORE,
     horizon: int | None = None,
     shuffles: int | None = None,
     runs: int | None = None,
@@ -51,7 +66,11 @@ def evaluate(
         log: From `read_log`.
         policies: Specs such as "linucb", or your own objects. By default, a standard set.
         methods: How to score them. By default, as the log allows.
-        horizon: The rounds that a learner is scored on, starting from nothing.
+        baseline: The policy that lifts are quoted against. By default, the logging policy.
+        guardrails: How far outcomes' rates may move from the baseline's, as {"hide": "+5%"}.
+        segments: Columns within whose levels the lift is given too.
+        explore: The share of random choices in a trained policy. Its score includes them.
+        horizon: Rank learners by their first this many rounds, starting from nothing.
         shuffles: Passes of replay over the log.
         runs: Runs of the simulator.
         order: Whether learners meet the rows in time order. "auto" does so if the log drifts.
@@ -69,51 +88,100 @@ def evaluate(
 
 
 def run(
-    log: Log, policies: Any, settings: Settings, runner: Runner, out: Path | None = None
+    log: Log,
+    policies: Any,
+    settings: Settings,
+    runner: Runner,
+    out: Path | None = None,
+    truth: RewardModel | None = None,
+    hand_over: str | None = None,
 ) -> Result:
-    """With `out`, it says what to expect, and keeps finished tasks there to resume from."""
+    """With `out`, it says what to expect, and keeps finished tasks there to resume from.
+
+    `truth` is that of a generated log. `hand_over` names the result's policy, recommended or not.
+    """
     log, lineup = line_up(require_log(log), policies, settings)
+    scoring = scoring_for(log, settings, runner)
+    scoring.breakdowns, scoring.truth = breakdowns_of(log, settings.segments), truth
     if out:
         say(forecast(log).describe(), "dim")
-        runner = replace(runner, checkpoints=Checkpoints(out, lineup.identity(log, settings)))
-    in_time_order, drift = time_order(log, settings.order)
-    scoring = Scoring(log, settings, runner, in_time_order)
-    scoring.checks += [*log.checks, *log_health(log), *drift]
-    estimates = score(scoring, lineup.policies, lineup.methods)
-    names = [policy.name for policy in lineup.policies]
-    headlines = [_headline([each for each in estimates if each.policy == name]) for name in names]
-    logging = logging_estimate(log, settings.anytime)
-    of_estimates = (check for each in estimates for check in each.checks)
-    checks = list(dict.fromkeys([*lineup.checks, *scoring.checks, *of_estimates]))
+        checkpoints = Checkpoints(out, lineup.identity(log, settings))
+        scoring.runner = replace(runner, checkpoints=checkpoints)
+    scoring.in_time_order, drift = time_order(log, settings.order)
+    scoring.checks += [*lineup.checks, *log.checks, *log_health(log), *drift]
+    ranking = Ranking.of(scoring, lineup)
+
+    estimates, headlines, baseline = ranking.estimates, ranking.headlines, ranking.baseline
+    checks = list(dict.fromkeys([*scoring.checks, *(c for e in estimates for c in e.checks)]))
+    entrants = [each for each in headlines if each is not baseline]
+    verdict, selection = decide(entrants or headlines, baseline, checks, log, ranking.terms)
+    tables = estimate_tables(log.problem, [*estimates, ranking.logging]) | scoring.tables
+    if selection:
+        tables |= _compared(selection, ranking.logging, verdict)
+    if (sensitivity := sensitivity_table(log.problem, [*headlines, ranking.logging])) is not None:
+        tables["sensitivity"] = sensitivity
+    if not any(each.horizon for each in headlines):
+        verdict.findings += from_nothing(estimates)
 
     facts = [policy_facts(policy) for policy in lineup.policies]
-    contextual = [each.name for each in facts if each.sees_context and log.problem.context_names]
-    verdict, comparison = decide(headlines, logging, checks, log, contextual, settings.anytime)
-    tables = estimate_tables(log.problem, [*estimates, logging]) | scoring.tables
-    if comparison:
-        tables["differences"] = comparison.table()
-    if (sensitivity := sensitivity_table(log.problem, [*headlines, logging])) is not None:
-        tables["sensitivity"] = sensitivity
+    wanted = hand_over or verdict.recommended
+    policy = _trained(scoring, lineup, facts, ranking, wanted)
     record = Record(
         title=settings.title or f"Policies compared on {log.source}",
         winner=verdict.leaders[0] if verdict.kind == "winner" else None,
         verdict=verdict,
         policies=facts,
         checks=checks,
-        log=log_facts(log, logging),
+        log=log_facts(log, ranking.logging),
         model=scoring.model_figures,
         study=_as_study(log, lineup, settings, scoring),
         versions=versions(),
     )
-    return Result(record, score_table(estimates, headlines), tables)
+    if policy:
+        verdict.findings += _about_its_file(policy, len(log))
+    return Result(record, score_table(estimates, headlines), tables, policy)
 
 
-def _headline(estimates: Sequence[Estimate]) -> Estimate:
-    def rank(estimate: Estimate) -> tuple[bool, bool, float]:
-        missing = estimate.value is None
-        return not is_decisive(estimate), missing, METHODS[estimate.method].rank
+def _compared(selection: Selection, logging: Estimate, verdict: Verdict) -> dict[str, pl.DataFrame]:
+    """The tables that set policies against the baseline. Their findings join the verdict's."""
+    comparison, baseline = selection.comparison, selection.baseline
+    others = [each for each in dict.fromkeys([*selection.scored, logging]) if each is not baseline]
+    leader = selection.recommended or selection.scored[0]
+    segments = segment_table(comparison, selection.scored, baseline)
+    verdict.findings += segment_findings(comparison, segments, leader, baseline)
+    if selection.recommended and comparison.beats(logging, leader):
+        verdict.findings.append(f"The logging policy earns more than '{leader.policy}' does.")
+    tables = {
+        "differences": comparison.table([*others, baseline]),
+        "rates": rate_table(comparison, others, baseline),
+        "segments": segments,
+    }
+    return {name: table for name, table in tables.items() if table.height}
 
-    return min(estimates, key=rank)
+
+def _trained(
+    scoring: Scoring, lineup: Lineup, facts: list[PolicyFacts], ranking: Ranking, wanted: str | None
+) -> TrainedPolicy | None:
+    """The wanted policy on the whole log. It, and those that are readable, are put in words."""
+    found, scored = None, {each.policy for each in ranking.headlines if each.value is not None}
+    for policy, described in zip(lineup.policies, facts, strict=True):
+        if policy.name == wanted or (isinstance(policy, Rules | BestArm) and policy.name in scored):
+            with suppress(Unanswerable):  # it can be scored over fewer rounds than the log has rows
+                trained = handed_over(policy, scoring.training)
+                described.description = str(trained or "").splitlines()
+                found = trained if policy.name == wanted else found
+    return found
+
+
+def _about_its_file(policy: TrainedPolicy, rows: int) -> list[str]:
+    findings = []
+    if policy.rows < rows and not isinstance(policy.chooser, ArmRanking):
+        findings.append(f"'{policy.name}' is trained on a random {policy.rows:,} of {rows:,} rows.")
+    try:
+        policy.to_bytes()
+    except InputError as reason:
+        findings.append(str(reason))
+    return findings
 
 
 def _as_study(log: Log, lineup: Lineup, settings: Settings, scoring: Scoring) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from replay.study.settings import Names, Settings
 
 FORMAT = 1
 _TOP_LEVEL = {*Settings.model_fields, "policies"}
-_NEVER_OUTCOMES = _TOP_LEVEL - {"order", "delay", "title"}
+_NEVER_OUTCOMES = _TOP_LEVEL - {"order", "delay", "title", "explore", "baseline"}
 
 
 class Study(Settings):
@@ -32,25 +32,26 @@ class Study(Settings):
         paths = {key: getattr(log, key) for key in ("path", "arm_features") if getattr(log, key)}
         here = f"{Path.cwd()}{os.sep}"
         short = {key: path.removeprefix(here) for key, path in paths.items()}
-        return self.model_copy(update={"log": log.model_copy(update=short)})
+        baseline = self.baseline and _located(str(self.baseline), folder)
+        return self.model_copy(update={"log": log.model_copy(update=short), "baseline": baseline})
 
     def with_log(self, path: str) -> Self:
         log = LogSettings.checked(self.log.model_dump() | {"path": path})
         return self.model_copy(update={"log": log})
 
     def located_policies(self) -> list[Any] | None:
-        """The specs, with each frozen one built so that it finds its files and keeps its name."""
-
-        def located(spec: str) -> Any:
-            policy = as_policy(spec) if family_of(spec) == "frozen" else spec
-            if isinstance(policy, Frozen):
-                policy.files = tuple(str(self.policy_folder / file) for file in policy.files)
-            return policy
-
-        return self.policies and [located(spec) for spec in self.policies]
+        return self.policies and [_located(spec, self.policy_folder) for spec in self.policies]
 
     def read_log(self) -> Log:
         return read_log(revenue=self.revenue, **self.log.model_dump(exclude_defaults=True))
+
+
+def _located(spec: str, folder: Path) -> Any:
+    """A frozen policy is built, so that it finds its files and keeps its name."""
+    policy = as_policy(spec) if family_of(spec) == "frozen" else spec
+    if isinstance(policy, Frozen):
+        policy.files = tuple(str(folder / file) for file in policy.files)
+    return policy
 
 
 def read_study_file(path: Path) -> dict[str, Any]:

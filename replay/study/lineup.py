@@ -1,24 +1,33 @@
 """Which policies run, and by which methods. Whatever cannot run is refused before any work."""
 
 import hashlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from replay.checks import Check
 from replay.diagnostics.forced import without_few_forced
+from replay.diagnostics.maturity import mature_part
 from replay.errors import InputError, listing, unknown
+from replay.estimators.method import BLOCKS, Scoring
 from replay.estimators.registry import METHODS
 from replay.estimators.replay.forecast import forecast
 from replay.estimators.replay.setup import forecast_for
 from replay.inference.estimate import LOGGING_POLICY
+from replay.inference.guardrails import guardrails_for
 from replay.log.log import Log
+from replay.model.boosting import source_columns
 from replay.policies.contract import Frozen
+from replay.policies.frozen.uniform import Uniform
 from replay.policies.learner import Learner
-from replay.policies.specs import Policy, as_policies
+from replay.policies.specs import Policy, as_policies, as_policy
+from replay.policies.trainer import Trainer
 from replay.results.assembly import versions
+from replay.runtime.tasks import Runner
 from replay.study.settings import Settings
 
+DEFAULT_TRAINERS = ("boosted", "rules", "best-arm")
 DEFAULT_POLICIES = (
     "mnl-bayes",
     "mnl-ucb",
@@ -28,6 +37,7 @@ DEFAULT_POLICIES = (
     "epsilon-greedy",
     "uniform",
 )
+PROGRESSIVE = "progressive"
 _SHORT_HORIZON = 100
 
 
@@ -36,6 +46,8 @@ class Lineup:
     policies: list[Policy]
     methods: list[str]
     checks: list[Check]
+    skipped: Collection[tuple[str, str]] = ()  # policy and method
+    named: bool = True  # whether the user named the methods
 
     @property
     def learners(self) -> list[Learner]:
@@ -51,26 +63,71 @@ class Lineup:
         for policy in self.frozen:
             for file in filter(Path.is_file, map(Path, policy.files)):
                 read.update(file.read_bytes())
-            for batch in log.batches(policy.columns) if policy.columns else ():
-                assert batch.table is not None
-                read.update(batch.table.hash_rows().to_numpy().tobytes())
-        return repr((settings.model_dump(), versions(), log.summary.fingerprint, read.hexdigest()))
+        columns = [name for each in self.frozen for name in each.columns]
+        columns += [*settings.segments, *source_columns(log.encoding)]
+        for batch in log.batches(columns) if columns else ():
+            assert batch.table is not None
+            read.update(batch.table.hash_rows().to_numpy().tobytes())
+        return repr(
+            (
+                settings.recorded,
+                log.settings,
+                [each.name for each in self.policies],
+                versions(),
+                log.summary.fingerprint,
+                read.hexdigest(),
+            )
+        )
 
 
 def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
     """The rows that every policy is scored on, and what runs on them."""
     log, checks = without_few_forced(log)
-    policies, more = startable(log, given, settings.horizon)
-    named = [method.strip().lower() for method in settings.methods or _default_methods(log)]
-    lineup = Lineup(policies, list(dict.fromkeys(named)), checks + more)
-    _refuse_mismatches(lineup)
+    log, more = mature_part(log)
+    named = [method.strip().lower() for method in settings.methods or ()]
+    for method in named:
+        if method not in METHODS:
+            raise InputError(unknown("method", method, METHODS))
+    trains = (
+        PROGRESSIVE in named if named else not settings.horizon and log.propensity_kind != "none"
+    )
+    policies, left_out = startable(log, given, settings.horizon, trains)
+    baseline = baseline_of(settings)
+    if baseline and baseline.name not in [each.name for each in policies]:
+        policies.append(baseline)
+    methods = list(dict.fromkeys(named or _default_methods(log, policies, trains)))
+    skipped = set() if named else _needless(policies, trains)
+    lineup = Lineup(policies, methods, checks + more + left_out, skipped, bool(named))
+    if named:
+        _refuse_mismatches(lineup)
     return log, lineup
 
 
-def startable(log: Log, given: Any, horizon: int | None) -> tuple[list[Policy], list[Check]]:
+def baseline_of(settings: Settings) -> Frozen | None:
+    """None for the logging policy."""
+    if settings.baseline is None or settings.baseline == LOGGING_POLICY:
+        return None
+    baseline = as_policy(settings.baseline)
+    if not isinstance(baseline, Frozen):
+        raise InputError(
+            f"The baseline '{baseline.name}' learns. Name a policy that does not, such as "
+            "'fixed:arm=ID' or 'column:arm=COLUMN'."
+        )
+    return baseline
+
+
+def scoring_for(log: Log, settings: Settings, runner: Runner) -> Scoring:
+    guardrails = guardrails_for(settings.guardrails, log.problem.outcomes)
+    return Scoring(log, settings, runner, guardrails=guardrails, baseline=baseline_of(settings))
+
+
+def startable(
+    log: Log, given: Any, horizon: int | None, trains: bool = False
+) -> tuple[list[Policy], list[Check]]:
     """A default policy that cannot take this log is left out. One that was named is an error."""
     policies, checks = [], []
-    for policy in as_policies(DEFAULT_POLICIES if given is None else given):
+    defaults = DEFAULT_TRAINERS * trains + DEFAULT_POLICIES
+    for policy in as_policies(defaults if given is None else given):
         if policy.name == LOGGING_POLICY:
             raise InputError(f"The name '{LOGGING_POLICY}' is the log's own. Choose another.")
         try:
@@ -84,20 +141,41 @@ def startable(log: Log, given: Any, horizon: int | None) -> tuple[list[Policy], 
     return policies, checks
 
 
-def _default_methods(log: Log) -> list[str]:
+def _default_methods(log: Log, policies: Sequence[Policy], trains: bool) -> list[str]:
     exact = forecast(log).horizon
+    learns = any(isinstance(each, Learner) for each in policies)
+    progressive = (learns and trains) or any(isinstance(each, Trainer) for each in policies)
+    own = any(isinstance(p, Frozen) and not isinstance(p, Trainer | Uniform) for p in policies)
+    modelled = log.propensity_kind == "estimate" or (own and bool(log.problem.context_names))
     starved = exact < _SHORT_HORIZON and forecast_for("dr-ns", log).horizon > 4 * exact
-    return ["replay", "dr-ns", "simulation"] if starved else ["replay", "simulation"]
+    chosen = {
+        PROGRESSIVE: progressive,
+        "replay": True,
+        "sndr": modelled and log.propensity_kind != "none",
+    }
+    return [
+        name for name, used in (chosen | {"dr-ns": starved, "simulation": True}).items() if used
+    ]
+
+
+def _needless(policies: Sequence[Policy], trains: bool) -> set[tuple[str, str]]:
+    """By default a trainer has one score, as it has no start from nothing."""
+    trainers = (each.name for each in policies if isinstance(each, Trainer))
+    needless = {(name, method) for name in trainers for method in METHODS if method != PROGRESSIVE}
+    cold = (each.name for each in policies if isinstance(each, Learner) and not trains)
+    return needless | {(name, PROGRESSIVE) for name in cold}
 
 
 def _refuse_mismatches(lineup: Lineup) -> None:
-    for method in lineup.methods:
-        if method not in METHODS:
-            raise InputError(unknown("method", method, METHODS))
-    for_frozen = [method for method in lineup.methods if not METHODS[method].run]
+    for_frozen = [
+        method
+        for method in lineup.methods
+        if not (METHODS[method].run or BLOCKS in METHODS[method].needs)
+    ]
     if lineup.learners and for_frozen and (for_frozen == lineup.methods or not lineup.frozen):
         name = lineup.learners[0].name
         raise InputError(
             f"Policy '{name}' learns, and {listing(for_frozen)} can score only policies that do "
-            f"not. Use the method 'replay', or freeze it as 'trained:policy={name}'."
+            f"not. Use the method 'progressive' or 'replay', or freeze it as "
+            f"'trained:policy={name}'."
         )

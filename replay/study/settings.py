@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field
 
 from replay.estimators.method import MethodSettings
+from replay.policies.specs import as_policy
 
 
 def _listed(value: Any) -> Any:
@@ -17,6 +18,9 @@ Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 class Settings(MethodSettings):
     title: str | None = None
     methods: Names | None = None
+    baseline: Any = None  # a policy
+    segments: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
+    guardrails: dict[str, Any] = Field(default={})
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> Self:
@@ -28,5 +32,13 @@ class Settings(MethodSettings):
     def recorded(self) -> dict[str, Any]:
         """As JSON. A user's reward model is known by its class."""
         model = self.reward_model
-        named = {"reward_model": model if isinstance(model, str) else type(model).__name__}
-        return self.model_dump(include=set(Settings.model_fields), exclude_none=True) | named
+        named = (
+            {}
+            if model is None
+            else {"reward_model": model if isinstance(model, str) else type(model).__name__}
+        )
+        named |= {} if self.baseline is None else {"baseline": as_policy(self.baseline).name}
+        return (
+            self.model_dump(include=set(Settings.model_fields) - set(named), exclude_none=True)
+            | named
+        )

@@ -3,7 +3,7 @@
 import numpy as np
 
 import replay
-from replay.model.reward import FOLDS
+from replay.model.cross_fitting import FOLDS
 from replay.policies.frozen.trained import Trained
 from tests.evaluation.logs import even_table, read
 

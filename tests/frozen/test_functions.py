@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from replay import InputError, read_log
-from replay.model.reward import cross_fitted
+from replay.model.cross_fitting import cross_fitted
 from replay.policies.specs import as_policies
 from tests.frozen.logs import METHODS, SKEWED, BySegment, log_of, score, scores
 

@@ -15,9 +15,11 @@ class Case:
     trial: Callable[[int], Mapping[str, float | bool | None]]
     # The least and the most that each figure's mean over logs should be. Others are only shown.
     targets: Mapping[str, tuple[float, float]]
+    share: float = 1.0  # of the usual count of logs, for a case that is slow
 
     def measure(self, logs: int, seed: int) -> list[dict[str, Any]]:
         found: dict[str, list[float]] = defaultdict(list)
+        logs = max(round(logs * self.share), 2)
         for number in range(seed * logs + 1, (seed + 1) * logs + 1):
             for figure, value in self.trial(number).items():
                 found[figure] += [] if value is None else [float(value)]

@@ -16,7 +16,7 @@ from replay.compiled import inline_kernel, kernel
 from replay.errors import InputError
 from replay.policies.contract import Feedback, Offer
 from replay.policies.parts.blocks import identities
-from replay.policies.parts.history import most_distinct
+from replay.policies.parts.history import KeepsRows, most_distinct
 from replay.policies.parts.likelihood import (
     MOST_STEPS,
     WITHOUT_HESSIAN,
@@ -54,6 +54,10 @@ class LossSets(NamedTuple):
     least: Floats  # the loss at the anchor
     level: Floats
     scratch: Floats  # a theta and a pull
+
+    def without_rows(self) -> "LossSets":
+        raise KeepsRows
+
     scratch_best: Floats  # the highest score so far in this round
 
 

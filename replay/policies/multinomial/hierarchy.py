@@ -40,6 +40,10 @@ class Hierarchy(NamedTuple):
     scratch_vectors: Floats  # Kd for each block, and for the common weights
     scratch_matrix: Floats
 
+    def without_rows(self) -> "Hierarchy":
+        labels = self.early_block_and_outcome[:0]
+        return self._replace(early_x=self.early_x[:0], early_block_and_outcome=labels)
+
 
 def empty_hierarchy(problem: Problem, horizon: int) -> Hierarchy:
     belief = prior_belief(problem, 0.0)

@@ -13,6 +13,10 @@ MOST_ROWS = 30_000
 FEWEST_ROWS = 16
 
 
+class KeepsRows(Exception):
+    """From a state's `without_rows`, if it cannot choose as it does without a log's rows."""
+
+
 class History(NamedTuple):
     """Rows run along the last axis, so that sums over them vectorise."""
 
@@ -20,6 +24,11 @@ class History(NamedTuple):
     counts: Floats  # blocks by outcomes 0..K by rows
     size: Integers  # rows in use, per block
     table: Integers  # a hash table per block: 1 + the row of a vector, or 0
+
+    def without_rows(self) -> "History":
+        if self.size.any():
+            raise KeepsRows
+        return self
 
 
 def most_distinct(problem: Problem, horizon: int) -> int:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
+from replay.categorical import softmax
 from replay.compiled import inline_kernel, spliced
 from replay.errors import InputError
 from replay.policies.contract import Feedback
@@ -38,6 +39,22 @@ class Fit(NamedTuple):
     binary: bool  # learn from "the reward was positive" instead of the outcome
     centred: bool  # shrink each arm's intercepts to the pooled rates instead of to 0
     scratch: Workspace
+
+    def without_rows(self) -> "Fit":
+        """With each history swapped for its quadratic expansion, and room to go on learning."""
+        (blocks, d, _), others = self.history.x.shape, len(self.pooled) - 1
+        summary, pull = np.zeros((blocks, others * d, others * d)), self.pull.copy()
+        summary[:, : self.summary.shape[1], : self.summary.shape[1]] = self.summary
+        for block, (rows, theta) in enumerate(zip(self.history.size, self.estimate, strict=True)):
+            x, counts = self.history.x[block, :, :rows], self.history.counts[block, :, :rows]
+            p = softmax(np.vstack([np.zeros(rows), theta.reshape(others, d) @ x]))[1:]
+            total = counts.sum(axis=0)
+            curvature = total * p[:, None] * (np.eye(others)[:, :, None] - p)
+            hessian = np.block([[(x * each) @ x.T for each in row] for row in curvature])
+            summary[block] += hessian
+            pull[block] += hessian @ theta + ((counts[1:] - total * p) @ x.T).ravel()
+        history = History._make(np.zeros_like(part) for part in self.history)
+        return self._replace(history=history, summary=summary, pull=pull)
 
 
 ROUNDS, FITTED_ROUNDS, DISTINCT = range(3)

@@ -40,8 +40,8 @@ def differences(view: View) -> Section | None:
     ]
     return Section(
         "Differences",
-        "The log shows a difference when its interval stays clear of zero. The intervals are "
-        "widened so that one policy's differences from all the others hold together at 95%.",
+        "The log shows a difference when its interval stays clear of zero. Each is a 95% "
+        "interval for one pair. The verdict asks more of a lift, as it tries several policies.",
         table_of(rows, "Every pair", folded=True) if len(rows) > len(marks) else None,
         chart if marks else None,
     )

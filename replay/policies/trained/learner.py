@@ -1,0 +1,134 @@
+"""A learner that has been taught a log's rows, and then only answers."""
+
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.errors import InputError, Unanswerable
+from replay.log.batch import Batch, offers
+from replay.model.confounding import weights_matter
+from replay.policies.contract import NO_SLOT
+from replay.policies.learner import Learner, Run, logged_rounds
+from replay.policies.trained.best_arm import ArmRanking
+from replay.policies.trainer import TrainingSet, penalised
+from replay.runtime.tasks import generator
+
+_PROBED_ROWS = 1000
+_VOTES, _VOTES_WITHOUT_CONTEXT = 9, 101
+_RANKED_ARMS = 100  # past these, a learner without context takes arms in the log's order
+
+
+@dataclass(eq=False)
+class FrozenLearner:
+    """A learner that chooses at random is asked several times, and its commonest answer stands.
+
+    Its random numbers start afresh in each row, so the choice depends on that row alone, and its
+    probability is known exactly.
+    """
+
+    run: Run
+    ranking: ArmRanking | None = None  # of a learner that ignores the context
+    votes: int = 1
+    columns: tuple[str, ...] = ()
+    _asking: Any = field(default_factory=Lock)  # its scratch space serves one caller at a time
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenLearner, (self.run, self.ranking, self.votes)
+
+    @staticmethod
+    def of(run: Run, rows: Batch) -> "FrozenLearner":
+        probe = rows.take(slice(_PROBED_ROWS))
+        answers = _asked(run, probe)
+        if run.learner.sees_context:
+            shuffled = replace(probe, context=np.roll(probe.context, 1, axis=0))
+            if probe.context.size and (answers != _asked(run, shuffled)).any():
+                steady = (answers == _asked(run, probe, 1)).all()
+                return FrozenLearner(run, None, 1 if steady else _VOTES)
+        return FrozenLearner(run, _ranking(run, probe))
+
+    def best_slots(self, batch: Batch) -> Integers:
+        if self.ranking:
+            return self.ranking.best_slots(batch)
+        with self._asking:
+            if self.votes == 1:
+                return _asked(self.run, batch)
+            inputs = np.hstack([batch.context.view(np.int32), batch.candidates])
+            _, first, alike = np.unique(inputs, True, True, axis=0)
+            return np.array([_voted(self.run, batch, i, self.votes) for i in first])[alike.ravel()]
+
+    def describe(self) -> list[str]:
+        contextual = [f"Show the arm that '{self.run.learner.name}' would choose next."]
+        return self.ranking.describe() if self.ranking else contextual
+
+
+def taught(learner: Learner, training: TrainingSet, rows: Batch) -> FrozenLearner:
+    """From nothing, on these rows of the training set."""
+    rng = generator(training.seed, "lessons")
+    problem, rows = penalised(training.problem, rows, training.penalty)
+
+    def fresh(confounded: bool) -> FrozenLearner:
+        try:
+            run = Run(learner, problem, max(len(rows), len(problem.arms)) + 1, rng)
+        except InputError as error:
+            raise Unanswerable(str(error)) from None
+        return teach(run, rows, confounded, rng)
+
+    if not favours_contexts(rows):
+        return fresh(False)
+    if not learner.sees_context or weights_matter(training.rows, training.predicted):
+        return fresh(True)
+    frozen = fresh(False)
+    # One that turns out to ignore the context has taken the logger's targeting for the arms' merit.
+    return fresh(True) if frozen.ranking else frozen
+
+
+def teach(run: Run, rows: Batch, confounded: bool, rng: np.random.Generator) -> FrozenLearner:
+    """A learner takes no weights, so each row is taught as often as its weight says."""
+    weight = rows.weight / (rows.propensity if confounded else 1)
+    # Each arm keeps its count of rows, so the learner is as sure of it as the log's size allows.
+    count = np.bincount(rows.arm)[rows.arm] * weight / np.bincount(rows.arm, weight)[rows.arm]
+    lessons = rows if np.allclose(count, 1) else rows.take(_repeated(count, rows.arm, rng))
+    run.horizon = run.kept + len(lessons) + 1  # a run that has reached its horizon answers no more
+    run.rng = rng
+    run.learner.teach(run, lessons)
+    return FrozenLearner.of(run, rows)
+
+
+def favours_contexts(rows: Batch) -> bool:
+    """Whether some arm was likelier in some rows than in others."""
+    by_arm = np.zeros(rows.arm.max() + 1)
+    by_arm[rows.arm] = rows.propensity
+    return not np.allclose(by_arm[rows.arm], rows.propensity, rtol=0.01, equal_nan=True)
+
+
+def _repeated(count: Floats, arm: Integers, rng: np.random.Generator) -> Integers:
+    """Each row's place, `count` times on average, by systematic sampling within each arm."""
+    order = np.argsort(arm, kind="stable")
+    copies = np.diff(np.floor(count[order].cumsum() + rng.uniform(0.01, 0.99)), prepend=0)
+    places = np.repeat(order, copies.astype(np.intp))
+    # Copies are scattered, or a learner would meet each as a run of identical rounds.
+    again = np.diff(places, prepend=-1) == 0
+    return places[np.argsort(np.where(again, rng.random(len(places)) * len(count), places))]
+
+
+def _asked(run: Run, batch: Batch, seed: int = 0) -> Integers:
+    run.rng = np.random.default_rng(seed)
+    questions = logged_rounds(batch)._replace(known=np.full(len(batch), NO_SLOT, np.int32))
+    return run.play(questions, complete=True).slot
+
+
+def _voted(run: Run, batch: Batch, row: int, votes: int) -> int:
+    return int(np.bincount(_asked(run, batch.take(np.full(votes, row)))).argmax())
+
+
+def _ranking(run: Run, probe: Batch) -> ArmRanking:
+    """Its favourite, then its favourite among the rest, and so on as far as offers vary."""
+    arms = run.problem.arms
+    left, scores = list(range(len(arms))), np.zeros(len(arms))
+    for place in range(min(len(arms), _RANKED_ARMS) if probe.candidates.shape[1] else 1):
+        offer = offers(probe.context[:1], candidates=[left])
+        scores[left.pop(_voted(run, offer, 0, _VOTES_WITHOUT_CONTEXT))] = len(arms) - place
+    return ArmRanking(arms, scores)

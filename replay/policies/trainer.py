@@ -1,0 +1,175 @@
+"""What a trained policy is: a `Trainer` makes a `Chooser` from rows, and `Exploring` plays it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from replay.arrays import Floats, Integers
+from replay.errors import Unanswerable
+from replay.log.batch import Batch
+from replay.log.encoding import Encoding
+from replay.log.log import Log
+from replay.log.problem import Problem
+from replay.model.boosting import BoostedModel, fit_boosted, source_columns
+from replay.model.reward import logged_revenue
+from replay.policies.contract import Frozen
+from replay.policies.frozen.uniform import Uniform
+from replay.policies.guardrails import Forecasts, Guardrail
+from replay.runtime.tasks import generator
+
+EXPLORE = 0.05
+# A longer log is trained on a random sample of this many rows, or of this many encoded values.
+MOST_ROWS, MOST_CELLS = 1_000_000, 2**26
+_SAMPLE_CELLS = 100_000  # rows by slots
+
+
+@dataclass(frozen=True)
+class Aims:
+    """What every trained policy is to be."""
+
+    explore: float = EXPLORE
+    guardrails: Sequence[Guardrail] = ()
+    baseline: Frozen | None = None  # prepared; None for the logging policy
+    scored_rows: int = 0  # on which it must be shown to stay within the guardrails
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    problem: Problem
+    encoding: Encoding | None
+    rows: Batch  # in time order if that is known, and otherwise shuffled
+    seed: int
+    aims: Aims
+
+    @staticmethod
+    def of(log: Log, seed: int, aims: Aims | None = None) -> "TrainingSet":
+        aims = aims or Aims()
+        columns = [*source_columns(log.encoding), *(aims.baseline.columns if aims.baseline else ())]
+        rows = log.sample_in_order(training_rows(log), generator(seed, "training rows"), columns)
+        return TrainingSet(log.problem, log.encoding, rows, seed, aims)
+
+    @cached_property
+    def model(self) -> BoostedModel:
+        """One reward model, which every trainer shares."""
+        return fit_boosted(self.problem, self.encoding, self.rows, self.seed)
+
+    @cached_property
+    def predicted(self) -> Floats:
+        """The model's revenue for each row's logged arm."""
+        return logged_revenue(self.model, self.rows)
+
+    @cached_property
+    def sample(self) -> Batch:
+        """Enough rows for means of the model, which have far less noise than those of rewards."""
+        most = max(_SAMPLE_CELLS // (self.rows.candidates.shape[1] or len(self.problem.arms)), 200)
+        return self.rows.take(generator(self.seed, "sample").permutation(len(self.rows))[:most])
+
+    @cached_property
+    def forecasts(self) -> Forecasts:
+        sample, aims, rows = self.sample, self.aims, self.rows
+        share, chances = sample.weight / sample.weight.sum(), self.model.probabilities(sample)
+
+        def rates(policy: Frozen) -> Floats:
+            return np.einsum(
+                "r,rs,rsk->k", share, policy.distribution(self.problem, sample), chances
+            )
+
+        baseline = share @ chances[np.arange(len(sample)), sample.slot]
+        with suppress(Unanswerable):  # it may know only the logged arm's probability
+            baseline = rates(aims.baseline) if aims.baseline else baseline
+        choices = (rows.offered(len(self.problem.arms)) >= 0).sum(axis=1)
+        matching = (aims.scored_rows or len(rows)) / np.mean(
+            np.nan_to_num(rows.propensity, nan=1) ** -2.0 / choices
+        )
+        revenue = self.model.expected_revenue(sample)
+        return Forecasts(
+            aims.guardrails,
+            revenue,
+            chances,
+            share,
+            rates(Uniform()),
+            baseline,
+            aims.explore,
+            matching,
+        )
+
+    @cached_property
+    def penalty(self) -> Floats:
+        """What each outcome is charged, on top of its revenue, to respect the guardrails."""
+        if not self.aims.guardrails:
+            return np.zeros(len(self.problem.outcomes))
+        known = self.forecasts
+        return known.penalty(
+            lambda each: highest(known.revenue - known.chances @ each, self.sample)
+        )
+
+
+def penalised(problem: Problem, rows: Batch, penalty: Floats) -> tuple[Problem, Batch]:
+    if not penalty.any():
+        return problem, rows
+    revenue, (lowest, highest) = problem.revenue - penalty, problem.reward_range
+    ends = min(lowest, revenue.min()), max(highest, revenue.max())
+    rows = replace(rows, reward=rows.reward - penalty[rows.outcome])
+    return replace(problem, revenue=revenue, reward_range=ends), rows
+
+
+def training_rows(log: Log) -> int:
+    width = len(log.problem.context_names) + next(log.batches()).candidates.shape[1] + 1
+    return min(len(log), MOST_ROWS, MOST_CELLS // width)
+
+
+class Chooser(Protocol):
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Of the source, which it reads from `Batch.table`."""
+
+    def best_slots(self, batch: Batch) -> Integers:
+        """Its choice in each row, which depends on that row alone."""
+
+    def describe(self) -> list[str]: ...
+
+
+def highest(scores: Floats, batch: Batch) -> Integers:
+    """The eligible slot with the highest score. A tie goes to the first of the log's arms."""
+    if not batch.candidates.shape[1]:
+        return scores.argmax(axis=1)
+    scores = np.where(batch.candidates >= 0, scores, -np.inf)
+    tied = (scores == scores.max(axis=1, keepdims=True)) & (batch.candidates >= 0)
+    return np.where(tied, batch.candidates, np.iinfo(np.int32).max).argmin(axis=1)
+
+
+class Trainer(Frozen, ABC):
+    """A policy that is made from a log. On that same log it is scored block by block."""
+
+    @abstractmethod
+    def train(self, training: TrainingSet) -> Chooser:
+        """Raises Unanswerable if it cannot take these rows."""
+
+    def prepared(self, log: Log, seed: int) -> Frozen:
+        return Exploring(self.name, self.train(TrainingSet.of(log, seed)), EXPLORE)
+
+    def distribution(self, problem: Problem, batch: Batch) -> Floats:
+        raise Unanswerable("It needs a log to be trained on.")
+
+
+class Exploring(Frozen):
+    """The chooser's arm or, with probability `explore`, any eligible one."""
+
+    def __init__(self, name: str, chooser: Chooser, explore: float) -> None:
+        self.name, self.chooser, self.explore = name, chooser, explore
+        self.columns = chooser.columns
+
+    def distribution(self, problem: Problem, batch: Batch) -> Floats:
+        eligible = batch.offered(len(problem.arms)) >= 0
+        return explored(self.chooser.best_slots(batch), eligible, self.explore)
+
+
+def explored(best: Integers, eligible: np.ndarray, explore: float) -> Floats:
+    chances = eligible * (explore / eligible.sum(axis=1, keepdims=True))
+    chances[np.arange(len(best)), best] += 1 - explore
+    return chances

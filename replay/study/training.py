@@ -1,0 +1,70 @@
+"""`replay.train`: a policy trained on every row, to ship."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from replay.diagnostics.forced import without_few_forced
+from replay.errors import InputError, Unanswerable
+from replay.log.log import Log, require_log
+from replay.model.design import plain_encoding
+from replay.policies.frozen.fixed import Fixed
+from replay.policies.frozen.trained import trainer_of
+from replay.policies.frozen.uniform import Uniform
+from replay.policies.specs import Policy, as_policy
+from replay.policies.trained.best_arm import ArmRanking
+from replay.policies.trained.policy import TrainedPolicy
+from replay.policies.trainer import EXPLORE, TrainingSet
+from replay.runtime.tasks import Runner, one_blas_thread
+from replay.study.lineup import scoring_for
+from replay.study.settings import Settings
+
+
+def train(
+    log: Log,
+    policy: Any = "boosted",
+    *,
+    explore: float = EXPLORE,
+    guardrails: Mapping[str, str] | None = None,
+    baseline: Any = None,
+    seed: int = 0,
+) -> TrainedPolicy:
+    """Train a policy on the whole log. `evaluate` says whether it is worth shipping.
+
+    Args:
+        log: From `read_log`. Past a million rows, a random million are used.
+        policy: "boosted", "rules", "best-arm", or any learner.
+        explore: The share of its choices that are random, so that its own log can be evaluated.
+        guardrails: As in `evaluate`. It is trained to stay within them.
+        baseline: The policy that they are measured against; by default the logging policy.
+        seed: The same seed gives the same policy.
+    """
+    settings, chosen = Settings.among(locals()), as_policy(policy)
+    log, _ = without_few_forced(require_log(log))
+    aims = scoring_for(log, settings, Runner()).aims
+    try:
+        trained = handed_over(chosen, TrainingSet.of(log, settings.seed, aims))
+    except Unanswerable as reason:
+        raise InputError(f"Policy '{chosen.name}' cannot be trained here. {reason}") from None
+    if trained is None:
+        raise InputError(
+            f"Policy '{chosen.name}' does not learn. Train another, such as 'boosted'."
+        )
+    return trained
+
+
+def handed_over(policy: Policy, training: TrainingSet) -> TrainedPolicy | None:
+    """As it was scored. None for a user's own frozen policy, which they already have."""
+    problem, arms, explore = training.problem, training.problem.arms, training.aims.explore
+    encoding = training.encoding or plain_encoding(problem)
+    if trainer := trainer_of(policy):
+        with one_blas_thread():
+            chooser = trainer.train(training)
+    elif isinstance(policy, Fixed) and policy.arm in arms:
+        chooser, explore = ArmRanking(arms, 1.0 * (np.array(arms) == policy.arm)), 0.0
+    elif isinstance(policy, Uniform):
+        chooser, explore = ArmRanking(arms, np.zeros(len(arms))), 1.0
+    else:
+        return policy if isinstance(policy, TrainedPolicy) else None
+    return TrainedPolicy(policy.name, explore, len(training.rows), problem, encoding, chooser)
