@@ -68,7 +68,7 @@ _SHOWN = np.array(
         [0.30, 0.15, 0.10, 0.10, 0.10, 0.25],
     ]
 )
-_TRUTH_ROUNDS = 240_000  # over all runs of one horizon
+_TRUTH_RUNS = 32
 
 
 def demo_table(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
@@ -122,22 +122,24 @@ def demo_environment(log: Log | None = None) -> Environment:
 
 
 def with_truth(result: Result, log: Log, runner: Runner) -> Result:
-    """Adds what each policy earns online, in the environment that made the log."""
-    environment, scores, truths = demo_environment(log), result.scores, {}
-    online = scores.filter(pl.col("method") != "progressive")
-    for (horizon,), rows in online.group_by(pl.col("horizon").fill_null(pl.min("horizon"))):
-        policies = as_policies(rows["policy"].unique(maintain_order=True))
-        runs = max(_TRUTH_ROUNDS // horizon, 2)
-        for each in simulate_policies(
-            environment, policies, horizon=horizon, runs=runs, seed=1, runner=runner
-        ):
-            truths[each.policy, horizon] = each.value
-    shortest = scores["horizon"].min()
-    truth = [
-        known if method == "progressive" else truths[policy, horizon or shortest]
-        for policy, method, horizon, known in scores["policy", "method", "horizon", "truth"].rows()
-    ]
-    return replace(result, scores=scores.with_columns(truth=pl.Series(truth, dtype=pl.Float64)))
+    """Adds what each policy earns online from nothing, in the environment that made the log.
+
+    Progressive scores have their truth already. The simulator's horizon would take too many runs.
+    """
+    replayed = result.scores.filter(method="replay")
+    estimates = simulate_policies(
+        demo_environment(log),
+        as_policies(replayed["policy"]),
+        horizon=replayed.select(pl.max("horizon")).item(),
+        runs=_TRUTH_RUNS,
+        seed=1,
+        runner=runner,
+    )
+    online = pl.col("policy").replace_strict(
+        {each.policy: each.value for each in estimates}, default=None
+    )
+    truth = pl.when(method="replay").then(online).otherwise("truth")
+    return replace(result, scores=result.scores.with_columns(truth=truth))
 
 
 def _true_logits(people: pl.DataFrame) -> Floats:

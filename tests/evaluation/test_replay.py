@@ -69,7 +69,7 @@ def test_the_skewed_log_gives_the_online_values():
     assert learner["value"] == pytest.approx(online.scores["value"][0], abs=0.012)
     assert learner["low"] < 0.376 < learner["high"] < 0.39
     assert result.winner is None
-    assert result.record.verdict.text.startswith("Keep the logging policy")
+    assert result.record.verdict.text.count("no policy here earns as much as the logging policy")
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +154,9 @@ def test_one_rare_propensity_is_named_and_dr_ns_takes_over():
     approximate = score(result, "thompson", "dr-ns")
     assert approximate["low"] < 0.295 < approximate["high"]
     assert approximate["basis"] == "approximate" and "Biased" in approximate["note"]
-    assert approximate["headline"] and result.winner is None
+    assert score(result, "thompson", "progressive")["headline"]
+    cold = replay.evaluate(log, ["thompson"], ["replay", "dr-ns"], shuffles=6)
+    assert score(cold, "thompson", "dr-ns")["headline"] and cold.winner is None
 
 
 def test_dr_ns_is_unbiased_where_no_row_passes_its_threshold():

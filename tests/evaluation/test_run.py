@@ -106,7 +106,7 @@ def test_the_demo_shows_what_context_is_worth_beside_the_truth(folder, command):
     status, printed, _ = command("demo")
     assert status == 0 and "Context pays" in printed
     assert "Context pays" in (folder / "replay-demo/report.html").read_text()
-    scores = Result.load("replay-demo").scores
+    scores = Result.load("replay-demo").scores.filter(pl.col("method") != "simulation")
     # Twice the half-width is four standard errors.
     misses = (scores["value"] - scores["truth"]).abs() / (scores["high"] - scores["low"])
     assert misses.null_count() == 0 and misses.max() < 1

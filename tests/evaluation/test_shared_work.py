@@ -8,13 +8,13 @@ from replay.policies.frozen.trained import Trained
 from tests.evaluation.logs import even_table, read
 
 
-def test_a_trained_policy_is_trained_once_for_estimates_and_simulation(monkeypatch):
-    trainings, train = [], Trained.prepared
-    monkeypatch.setattr(Trained, "prepared", lambda *given: trainings.append(1) or train(*given))
-    log = read(even_table([0.1, 0.5], 3000))
-    result = replay.evaluate(log, ["trained:policy=ucb1"], ["snips", "simulation"], workers=1)
+def test_a_policy_is_trained_once_per_block_however_many_methods_score_it(monkeypatch):
+    trainings, train = [], Trained.train
+    monkeypatch.setattr(Trained, "train", lambda *given: trainings.append(1) or train(*given))
+    log, methods = read(even_table([0.1, 0.5], 3000)), ["snips", "dr", "progressive"]
+    result = replay.evaluate(log, ["trained:policy=ucb1"], methods, workers=1)
     assert result.scores["value"].min() > 0.4
-    assert len(trainings) == 1
+    assert len(trainings) == 4 + 1  # the last is handed over
 
 
 def test_learners_and_frozen_policies_share_one_reward_model():

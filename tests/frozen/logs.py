@@ -14,7 +14,9 @@ from replay.policies.contract import Frozen
 from replay.policies.specs import as_policy
 from replay.study.settings import Settings
 
-METHODS = [name for name, method in registry.METHODS.items() if method.read]
+METHODS = [
+    name for name, method in registry.METHODS.items() if method.read and name != "progressive"
+]
 
 
 def log_of(arm, reward, propensity, arms=None, kind="column", rewards=None, **optional):

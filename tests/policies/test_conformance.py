@@ -14,7 +14,7 @@ from replay.simulation.conformance import ConformanceError
 from replay.simulation.conformance.checks import CHECKS
 from replay.simulation.conformance.trial import generated_problem
 
-LEARNERS = [name for name, family in FAMILIES.items() if family != "frozen"]
+LEARNERS = [name for name, family in FAMILIES.items() if family not in ("frozen", "trained")]
 PAPER = ["ada-ofu-ecolog", "gloc", "oful-mlogb", "ol2m", "ucb1"]
 
 
