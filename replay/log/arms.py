@@ -23,13 +23,13 @@ _ROW_NUMBERS = re.compile(r"|Unnamed: 0|__index_level_0__")
 def settle_arms(found: Iterable[str], column: str) -> list[str]:
     arms = values.in_canonical_order(found)
     spellings: dict[str, list[str]] = {}
-    for arm in arms:
+    for arm, label in zip(arms, values.labels(pl.Series(arms, dtype=pl.String)), strict=True):
         if re.fullmatch(r"\d([.,]\d+)?[eE]\+[1-9]\d", arm):
             raise InputError(
                 f"Column '{column}' holds '{arm}', a long id that was rounded when it was stored "
                 "as a number. Export the log again with ids as text."
             )
-        spellings.setdefault(arm.casefold(), []).append(arm)
+        spellings.setdefault(label, []).append(arm)
     alike = [each for each in spellings.values() if len(each) > 1]
     # People retype a name in capitals or in small letters. Only in codes do xYz and xyZ both occur.
     if alike and not any(sum(map(_has_mixed_case, each)) > 1 for each in alike):

@@ -27,8 +27,8 @@ def arm_ids(column: pl.Series) -> pl.Series:
 
 
 def labels(column: pl.Series) -> pl.Series:
-    """Ids that ignore letter case, for outcomes and the levels of a category."""
-    folded = _id(column).str.to_lowercase()
+    """Ids that ignore letter case and width and a full stop, for outcomes and levels."""
+    folded = _id(column).str.normalize("NFKC").str.to_lowercase().str.replace(r"(\pL)\.$", "${1}")
     return _evaluated(column, folded.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", "${1}"))
 
 

@@ -54,6 +54,8 @@ class CompiledLearner(Learner):
             state = self.algorithm.start(problem, horizon, **self.settings)
         except InputError as error:
             raise InputError(f"Policy '{self.name}': {error}") from None
+        except OverflowError:
+            raise InputError(f"Policy '{self.name}': a setting is too large.") from None
         return Seat(
             state,
             problem.features,

@@ -131,6 +131,11 @@ def test_an_article_without_features_stays_in_the_pool(tmp_path):
     assert log_in(tmp_path / "out").problem.arms == ("5", "6", "7")
 
 
+def test_a_null_character_costs_only_its_record(tmp_path):
+    done, _ = converted(tmp_path, SAMPLES["vw-cb"] + "1:2:0.25 |u\0 age:30\n", "vw-cb")
+    assert done.events == 2 and done.left_out == {"a null character": 1}
+
+
 def test_criteos_ranks_do_not_give_away_which_of_equal_products_was_shown(tmp_path):
     text = "".join(
         f"example {n}: a 0 0.5 1 2\n0 exid:{n} 9:4\n0 exid:{n} 9:4\n" for n in range(400)

@@ -186,3 +186,14 @@ def test_mnl_bayes_learns_from_a_reward_alone():
     log = read(frame, outcome=None, reward="y", revenue=None, context=[])
     scores = replay.evaluate(log, ["mnl-bayes"], ["replay"], horizon=300, shuffles=2).scores
     assert scores["value"][0] > 0.8 * frame.filter(ad="c")["y"].mean()
+
+
+def test_a_command_without_its_argument_says_so(command):
+    status, _, error = command("run")
+    assert status == 2 and "Missing argument" in error
+
+
+@pytest.mark.parametrize("spec", ["ofuglb:exploration=1e308", "mnl-thompson:prior_sd=1e308"])
+def test_a_setting_that_overflows_is_refused(spec):
+    with pytest.raises(replay.InputError, match="too large"):
+        replay.evaluate(read(ads()), [spec])

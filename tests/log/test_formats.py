@@ -1,5 +1,6 @@
 """The same rows give the same log, whatever they come in."""
 
+import datetime as dt
 import json
 import pickle
 import tempfile
@@ -49,7 +50,7 @@ def tables(draw):
             "earned": column(amounts, pl.Float64),
             "p": column(st.floats(1e-9, 1), pl.Float64),
             "slot": column(st.integers(1, 3)),
-            "day": column(st.dates().filter(lambda day: day.year > 1000), pl.Date),
+            "day": column(st.dates(dt.date(1001, 1, 1)), pl.Date),
             "age": column(st.none() | st.integers(-99, 99), pl.Int64),
             "member": column(st.none() | st.booleans(), pl.Boolean),
             "town": column(st.sampled_from([None, "Oslo", " oslo", "a;b", "東京"]), pl.String),

@@ -92,3 +92,14 @@ def test_a_table_of_totals_is_drafted_with_its_count(tmp_path, command):
     frame = pl.DataFrame({"arm": list("AABB"), "click": [1, 0, 1, 0], "n": [100, 400, 400, 100]})
     keys, _ = drafted(frame, tmp_path, command)
     assert (keys["count"], keys["outcome"], keys["context"]) == ("n", "click", [])
+
+
+def test_a_column_that_depends_on_the_arm_is_not_drafted(tmp_path, command):
+    rng, rows = np.random.default_rng(0), 20_000
+    age = rng.integers(18, 70, rows)
+    chance = np.where(age < 40, 0.6, 0.4)
+    arm, click = rng.random(rows) < chance, rng.random(rows) < 0.05
+    columns = {"arm": arm * 1, "click": click, "p": np.where(arm, chance, 1 - chance), "age": age}
+    columns["depth"] = 1 + rng.poisson(np.where(click, np.where(arm, 1.5, 6), 3))
+    keys, output = drafted(pl.DataFrame(columns), tmp_path, command)
+    assert keys["context"] == ["age"] and "The draft leaves it out." in output

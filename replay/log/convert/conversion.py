@@ -87,6 +87,8 @@ def _events(file: File, format: Format, arm_id: str | None, done: Conversion) ->
             try:
                 if any("\ufffd" in each for each in record):
                     raise LeftOut("bytes that are not UTF-8")
+                if any("\0" in each or "\\u0000" in each for each in record):
+                    raise LeftOut("a null character")
                 event = format.parse(record, arm_id)
                 if len(event.candidates or ()) > MOST_CANDIDATES:
                     raise LeftOut(f"more than {MOST_CANDIDATES:,} actions")

@@ -81,11 +81,11 @@ def inspect_log(path: str, given: dict[str, Any]) -> Inspection:
     for check in found.log.checks:
         if check.status != "pass":
             found.remarks.append(check.message)
-        if check.name == "leak" and check.status == "fail" and "context" not in given:
-            roles["context"] = [
-                c for c in roles["context"] if f"column '{c}' " not in check.message
-            ]
-            found.remarks[-1] += " The draft leaves it out."
+        if "out of the context" in check.message and "context" not in given:
+            named = [name for name in roles["context"] if f"'{name}'" in check.message]
+            if first := min(named, key=lambda name: check.message.index(f"'{name}'"), default=None):
+                roles["context"] = [name for name in roles["context"] if name != first]
+                found.remarks[-1] += " The draft leaves it out."
     return found
 
 
