@@ -68,6 +68,17 @@ def roles_in(flags: dict[str, Any]) -> dict[str, Any]:
 
 def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":
     """Flags that were given take the place of the study file's settings."""
+    from replay.cli.own_policies import from_flag
+
+    study, named = _checked_study(source, flags, settings), {}
+    if settings.get("policies"):
+        named["policies"] = list(map(from_flag, settings["policies"]))
+    if settings.get("baseline"):
+        named["baseline"] = from_flag(settings["baseline"])
+    return study.model_copy(update=named)
+
+
+def _checked_study(source: str, flags: dict[str, Any], settings: dict[str, Any]) -> "Study":
     from replay.study.file import Study, read_study_file
 
     from_file, log = source.lower().endswith(".toml"), flags.get("log")
@@ -82,7 +93,6 @@ def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":
     folder = Path(source).parent
     table["policy_folder"] = Path() if settings.get("policies") else folder
     study = Study.checked(table, f"In '{source}': ").relative_to(folder)
-    study = study.model_copy(update=_given(baseline=settings.get("baseline")))
     return study.with_log(log) if log else study
 
 

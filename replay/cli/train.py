@@ -27,6 +27,7 @@ def train(
     settings: dict[str, Any] = {"baseline": baseline, "explore": explore, "seed": seed}
     study = options.study_from(source, flags, **settings)
 
+    from replay.cli.own_policies import from_flag
     from replay.cli.publishing import publish
     from replay.errors import InputError
     from replay.policies.frozen.trained import trainer_of
@@ -35,10 +36,10 @@ def train(
     from replay.study.evaluation import run
 
     def work() -> Any:
-        if not trainer_of(as_policy(policy)):
+        if not trainer_of(chosen := as_policy(from_flag(policy))):
             raise InputError(f"Policy '{policy}' does not learn. Train another, such as 'boosted'.")
         scored = study.model_copy(update={"methods": ["progressive"], "horizon": None})
-        result = run(study.read_log(), [policy], scored, Runner(workers, True), out, None, policy)
+        result = run(study.read_log(), [chosen], scored, Runner(workers, True), out, None, policy)
         if result.policy is None:
             raise InputError(
                 f"Policy '{policy}' cannot be trained here. {result.scores['note'][0]}"

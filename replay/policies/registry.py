@@ -39,6 +39,7 @@ FAMILIES = {
     "trained": "frozen",
     "saved": "frozen",
 }
+OWN_CODE = "python"  # begins a spec that only the command line takes
 
 
 def name_in(spec: str) -> str:

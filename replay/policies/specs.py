@@ -13,7 +13,7 @@ from replay.policies.contract import Algorithm, Frozen
 from replay.policies.frozen.function import Function
 from replay.policies.learner import Learner
 from replay.policies.python_learner import PythonLearner
-from replay.policies.registry import FAMILIES, module_of, name_in
+from replay.policies.registry import FAMILIES, OWN_CODE, module_of, name_in
 
 Policy = Learner | Frozen
 
@@ -64,6 +64,11 @@ def from_spec(spec: str) -> Policy:
 
 def known_name(spec: str) -> str:
     name = name_in(spec)
+    if name == OWN_CODE:
+        raise InputError(
+            f"Policy '{spec}' names code, which a file may never do. Give it with --policy or "
+            "--baseline, or pass the object itself from Python."
+        )
     if name not in FAMILIES:
         raise InputError(unknown("policy", name, FAMILIES))
     return name

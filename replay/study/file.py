@@ -46,8 +46,10 @@ class Study(Settings):
         return read_log(revenue=self.revenue, **self.log.model_dump(exclude_defaults=True))
 
 
-def _located(spec: str, folder: Path) -> Any:
+def _located(spec: Any, folder: Path) -> Any:
     """A frozen policy is built, so that it finds its files and keeps its name."""
+    if not isinstance(spec, str):
+        return spec
     policy = as_policy(spec) if family_of(spec) == "frozen" else spec
     if isinstance(policy, Frozen):
         policy.files = tuple(str(folder / file) for file in policy.files)

@@ -1,4 +1,4 @@
-"""Your own model's choices, or its probability of each logged arm, stored in the log."""
+"""Your own model's choices, scores or probability of each logged arm, stored in the log."""
 
 import numpy as np
 import polars as pl
@@ -10,17 +10,29 @@ from replay.log.batch import Batch
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.frozen.deterministic import Deterministic, first_ineligible, named_arms
+from replay.policies.frozen.scores import StoredScores
+from replay.policies.parts.settings import Positive, Share
 
 
-def column(*, arm: str | None = None, probability: str | None = None) -> Frozen:
-    if arm and not probability:
-        return _StoredChoices(arm)
-    if probability and not arm:
-        return _Probabilities(probability)
-    raise InputError(
-        "give either arm=COLUMN, with the arm that your model picks in each row, or "
-        "probability=COLUMN, with its probability of picking the logged arm."
-    )
+def column(
+    *,
+    arm: str | None = None,
+    probability: str | None = None,
+    scores: str | None = None,
+    epsilon: Share | None = None,
+    temperature: Positive | None = None,
+) -> Frozen:
+    if sum(map(bool, (arm, probability, scores))) != 1:
+        raise InputError(
+            "give either arm=COLUMN, with the arm that your model picks in each row; "
+            "scores=COLUMN, with its list of scores for the row's candidates; or "
+            "probability=COLUMN, with its probability of picking the logged arm."
+        )
+    if (epsilon is not None) + (temperature is not None) > bool(scores):
+        raise InputError("scores=COLUMN takes epsilon or temperature, and the others take neither.")
+    if scores:
+        return StoredScores(scores, epsilon or 0.0, temperature)
+    return _StoredChoices(arm) if arm else _Probabilities(str(probability))
 
 
 def _stored(policy: Frozen, batch: Batch) -> pl.Series:
