@@ -17,7 +17,7 @@ from replay.log.context import MOST_LEVELS
 from replay.log.encoding import ColumnCode
 from replay.log.log import Log
 from replay.log.problem import Problem
-from replay.log.splitting import fold_of
+from replay.log.splitting import by_group, fold_of
 from replay.model.constants import kappa_at, tight_curvature
 from replay.model.fitted import FittedLogit
 from replay.runtime.tasks import generator
@@ -76,7 +76,9 @@ def _log_loss(held: HeldOut) -> tuple[Figures, Check]:
     share = held.batch.weight / held.batch.weight.sum()
     ours, base = held.losses(held.predicted), held.losses(held.base)
     gain = float(share @ (base - ours))
-    margin = 2.6 * float(np.linalg.norm(share * (base - ours - gain))) + 1e-9
+    errors = share * (base - ours - gain)
+    errors = by_group(held.batch.unit, errors) if held.batch.has_users else errors
+    margin = 2.6 * float(np.linalg.norm(errors)) + 1e-9
     figures: Figures = {
         "held-out rows": len(share),
         "held-out log loss": float(share @ ours),

@@ -7,7 +7,7 @@ from scipy.special import gammainccinv, gammaincinv
 
 from replay.arrays import Floats
 from replay.checks import Check
-from replay.diagnostics.users import user_checks
+from replay.diagnostics.users import scatter_by_user, user_checks
 from replay.errors import listing
 from replay.log.log import Log
 
@@ -89,17 +89,15 @@ def log_health(log: Log) -> list[Check]:
 
 def _support(log: Log, totals: ArmTotals) -> Check:
     """Over the rows that offer an arm, 1[shown] / p has mean 1 if p is right and never 0."""
-    arms = np.flatnonzero(totals.offered)
+    arms, effect, by_arm = np.flatnonzero(totals.offered), log.arm_design_effect, totals.squares
+    if log.users:
+        by_arm = np.maximum(effect * by_arm, scatter_by_user(log, log.users, totals.offered))
     # The last entry is all arms together, which finds what is too thinly spread to show in one.
     offered, weight, squares = (
-        np.append(each[arms], each.sum())
-        for each in (totals.offered, totals.weight, totals.squares)
+        np.append(each[arms], each.sum()) for each in (totals.offered, totals.weight, by_arm)
     )
     alpha = np.append(np.full(len(arms), 1 / len(arms)), 1) * FALSE_ALARMS / 4
-    effect = log.arm_design_effect
-    low, high = _total_bounds(
-        weight, effect * squares, effect / log.summary.least_propensity, alpha
-    )
+    low, high = _total_bounds(weight, squares, effect / log.summary.least_propensity, alpha)
     ratio = weight / offered
     off = (low > offered) | (high < offered)
     overall = float(ratio[-1])

@@ -9,7 +9,7 @@ from scipy.special import betainc, betaincinv
 from replay.arrays import Floats, Integers
 from replay.log.batch import Batch
 from replay.log.problem import Problem
-from replay.log.splitting import fold_of
+from replay.log.splitting import by_group, fold_of
 from replay.model.fitted import FittedLogit
 from replay.model.fitting import Solution, fit_rows
 from replay.model.logit import outcome_probabilities
@@ -27,6 +27,16 @@ class HeldOut(NamedTuple):
     @property
     def seen(self) -> Floats:
         return np.eye(self.predicted.shape[1])[self.batch.outcome]
+
+    @property
+    def design_effect(self) -> float:
+        """The variance of the summed errors, over what independent rows would give."""
+        batch = self.batch
+        if not batch.has_users:
+            return 1.0
+        errors = batch.weight * (self.seen - self.predicted).T
+        by_user = sum((by_group(batch.unit, each) ** 2).sum() for each in errors)
+        return max(float(by_user / (errors**2).sum().clip(1e-300)), 1.0)
 
     def losses(self, predicted: Floats) -> Floats:
         return -np.log(predicted[np.arange(len(self.batch)), self.batch.outcome].clip(1e-300))
@@ -59,13 +69,14 @@ def calibration(problem: Problem, held: HeldOut) -> pl.DataFrame:
     """
     arms, place = commonest(held.batch.arm, MOST_ARMS)
     arm_names = [problem.arms[arm] for arm in arms]
-    parts = []
+    parts, effect = [], held.design_effect
     for k in range(1, len(problem.outcomes)):
         predicted = held.predicted[:, k]
         edges = np.unique(np.quantile(predicted, np.arange(1, BINS) / BINS))
         bins = np.searchsorted(edges, predicted), [str(i + 1) for i in range(len(edges) + 1)]
         for by, (group, names) in (("outcome", bins), ("arm", (place, arm_names))):
-            rates = _rates(held.batch.weight, predicted, held.batch.outcome == k, group, names)
+            seen = held.batch.outcome == k
+            rates = _rates(held.batch.weight, predicted, seen, group, names, effect)
             parts.append(
                 rates.select(
                     pl.lit(by).alias("by"), pl.lit(problem.outcomes[k]).alias("outcome"), pl.all()
@@ -84,14 +95,19 @@ def commonest(arm: Integers, most: int) -> tuple[Integers, Integers]:
 
 
 def _rates(
-    weight: Floats, predicted: Floats, seen: Floats, group: Integers, names: list[str]
+    weight: Floats,
+    predicted: Floats,
+    seen: Floats,
+    group: Integers,
+    names: list[str],
+    effect: float,
 ) -> pl.DataFrame:
     rows = np.bincount(group, minlength=len(names))[: len(names)]
     filled = np.flatnonzero(rows)
     total, squares, expected, found = (
         np.bincount(group, weight * values)[filled] for values in (1, weight, predicted, seen)
     )
-    rate, observed, size = expected / total, found / total, total**2 / squares
+    rate, observed, size = expected / total, found / total, total**2 / squares / effect
     hits, misses = (observed * size).clip(1e-300), ((1 - observed) * size).clip(1e-300)
     tails = betainc(hits, misses + 1, rate), betainc(misses, hits + 1, 1 - rate)
     return pl.DataFrame(

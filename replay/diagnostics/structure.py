@@ -50,9 +50,11 @@ def strongest_product(problem: Problem, held: HeldOut) -> Missed | None:
             for i, (values, weight) in enumerate(terms):
                 sums[i, group, k - 1] = (values.T * weight) @ values
 
+    effect = held.design_effect
+
     def squared_z(score: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
         # With rare outcomes either variance alone is too small in one of the tails.
-        return score**2 / np.maximum(observed, expected).clip(1e-300)
+        return score**2 / effect / np.maximum(observed, expected).clip(1e-300)
 
     pooled = chdtrc(1, squared_z(*sums.sum(axis=1)))
     by_arm = chdtrc(place.max() + 1, squared_z(*sums).sum(axis=0))

@@ -1,14 +1,19 @@
-"""Says which rows are taken together, and whether that leaves few to go on."""
+"""What the checks on a log must know of its users, and what they say of them."""
 
+import numpy as np
+
+from replay.arrays import Floats
 from replay.checks import Check
 from replay.log.log import Log
+from replay.log.splitting import GROUPS, group_of
+from replay.log.user_totals import UserTotals
 from replay.log.users import names_an_event
 
 FEW_USERS = 30
 
 
 def user_checks(log: Log) -> list[Check]:
-    if not log.users:
+    if not log.users or not (log.user or log.units < len(log)):
         return []
     column = f"'{log.user or 'user'}'"
     message = (
@@ -31,3 +36,15 @@ def user_checks(log: Log) -> list[Check]:
     if log.user and "user" not in log.settings:
         message += ' The column was found by its name. `user` takes another, or "none".'
     return [Check("users", "warn" if doubts else "pass", message, value=log.units)]
+
+
+def scatter_by_user(log: Log, users: UserTotals, offered: Floats) -> Floats:
+    """By arm: the squared gaps between each group's sum of 1 / propensity and its due."""
+    from scipy.sparse import csr_array  # slow to import
+
+    sums = csr_array((len(offered), GROUPS))
+    for batch in log.batches():
+        cells = batch.arm, group_of(batch.unit)
+        sums += csr_array((batch.weight / batch.propensity, cells), sums.shape)
+    squares, products = (sums * sums).sum(axis=1), sums @ users.shares
+    return np.asarray(squares - 2 * offered * products + offered**2 / users.effective_users)

@@ -12,6 +12,10 @@ from replay.arrays import Floats
 from replay.inference.intervals import MeanBounds, critical_value
 from replay.log.log import Log
 
+# The imagined row is the mean of the amounts so large that a policy would expect to meet this many.
+# A 95% bound allows for 3.7 such rows, so it holds even if all of them were missed.
+_MISSED = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Allowance:
@@ -21,15 +25,21 @@ class Allowance:
 
     @staticmethod
     def of(
-        log: Log, shares: Floats, errors: Floats, row_variance: float, rows: float
+        log: Log,
+        shares: Floats,
+        errors: Floats,
+        row_variance: float,
+        rows: float,
+        heavy_rows: float,
     ) -> "Allowance":
         """For an estimate worth so many equal `rows`, with `row_variance` were they independent.
 
-        `shares` and `errors` are by group.
+        `heavy_rows` of them make its variance. `shares` and `errors` are by group.
         """
         extent = 1.0, 1.0
-        if log.tails:  # the amounts of which it would expect to meet one
-            extent = log.tails[0].share(len(log) / rows), log.tails[1].share(len(log) / rows)
+        if log.tails:
+            losses, gains = (tail.share(_MISSED * len(log) / heavy_rows) for tail in log.tails)
+            extent = losses, gains
         if not log.users:
             return Allowance(extent)
         # One imagined user who clicks throughout settles the matter where few clicks were seen.
@@ -55,10 +65,13 @@ class Allowance:
     def applied(self, bounds: MeanBounds) -> MeanBounds:
         if self.shares is None:
             return replace(bounds, extent=self.extent)
+        # The imagined row comes with as many like it as in the users who make the variance.
+        larger = float((self.shares**3).sum() / (self.shares @ self.shares) ** 2)
+        clump = 1 + (self.design_effect - 1) * larger
         return replace(
             bounds,
             influence=_jackknifed(bounds.influence, self.shares),
-            unseen_weight=min(bounds.unseen_weight * self.design_effect, 1.0),
+            unseen_weight=min(bounds.unseen_weight * clump, 1.0),
             freedom=self.freedom,
             extent=self.extent,
         )

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import permutations
-from math import hypot, sqrt
+from math import hypot, inf, sqrt
 
 import polars as pl
 from scipy.optimize import brentq
-from scipy.special import ndtri
 
 from replay.inference.estimate import Estimate, Interval
+from replay.inference.intervals import critical_value
 
 ALPHA = 0.05
 
@@ -46,11 +46,16 @@ class Comparison:
         self, first: Estimate, second: Estimate, alpha: float = ALPHA, times: float = 1.0
     ) -> Interval:
         """`first` less `times` the second, allowing for the rows that they share."""
-        a, b, z = self._interval(first, alpha), self._interval(second, alpha), z_of(alpha)
-        correlation = covariance = 0.0
+        a, b = self._interval(first, alpha), self._interval(second, alpha)
+        freedom = min(first.freedom, second.freedom)
+        z = critical_value(alpha, max(first.freedom, second.freedom))
+        correlation = covariance = least = 0.0
         if first.influence is not None and second.influence is not None:
             covariance = float(first.influence @ second.influence)
             correlation = covariance / sqrt(first.variance * second.variance) if covariance else 0
+            if freedom < inf:  # a difference is known no better than its vaguer side
+                errors = first.influence - times * second.influence
+                least = critical_value(alpha, freedom) * sqrt(errors @ errors)
 
         def reach(of_first: float, of_second: float) -> float:
             of_second *= times
@@ -58,7 +63,8 @@ class Comparison:
                 return of_first + of_second
             # Shared rows cancel sampling noise, but not the allowance for rows never seen.
             shared = min(correlation * of_first * of_second, z**2 * times * covariance)
-            return sqrt(max(of_first**2 + of_second**2 - 2 * shared, 0))
+            joined = sqrt(max(of_first**2 + of_second**2 - 2 * shared, 0))
+            return max(joined, min(least, of_first + of_second))
 
         return difference_of(a, b, reach, times)
 
@@ -88,7 +94,7 @@ class Comparison:
 
 
 def z_of(alpha: float) -> float:
-    return -float(ndtri(alpha / 2))
+    return critical_value(alpha, inf)
 
 
 def standard_error(interval: Interval, alpha: float = ALPHA) -> float:

@@ -28,7 +28,7 @@ class MeanBounds:
     reward_range: tuple[float, float]
     extra_variance: float = 0.0  # from sources other than the rows' own rewards
     freedom: float = inf  # of the variance, which few users leave uncertain
-    # How far towards each end of the range the imagined row lies, or as far as the furthest seen.
+    # How far towards each end of the range the imagined row lies: at least half as far as one seen.
     extent: tuple[float, float] = (1.0, 1.0)
 
     def __call__(self, alpha: float) -> tuple[float, float]:
@@ -50,7 +50,7 @@ class MeanBounds:
     def _reach(self, errors: Floats, shares: Floats, room: float, extent: float, z: float) -> float:
         """How far above the value the quantile lies whose normal score is z, at most `room`."""
         unseen = self.unseen_weight
-        imagined = min(max(unseen * room * extent, errors.max(initial=0)), unseen * room)
+        imagined = min(max(unseen * room * extent, errors.max(initial=0) / 2), unseen * room)
         spread = sqrt(errors @ errors + self.extra_variance + imagined**2)
         if room <= 0 or spread == 0:
             return 0.0

@@ -125,7 +125,9 @@ class WeightedSums:
         value = self.earned.sum() / total
         errors, centred = (self.earned - value * self.weight) / total, np.array([0, -value, 1])
         variance = centred @ self.products @ centred / total**2
-        return Allowance.of(log, self.weight / total, errors, variance, 1 / self.heavy_share)
+        heavy_rows = self.products[1, 1] / self.heavy**2
+        shares = self.weight / total
+        return Allowance.of(log, shares, errors, variance, 1 / self.heavy_share, heavy_rows)
 
     @property
     def effective_rows(self) -> float:

@@ -11,6 +11,8 @@ import polars as pl
 from replay.arrays import Flags, Floats, Integers
 from replay.log.problem import Problem
 
+FIRST_USER = 2**62  # users are numbered from here, clear of every row
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -95,7 +97,7 @@ class Batch:
             propensity=column(propensity, np.float64),
             weight=column(optional.get("weight", 1), np.float64),
             position=column(optional.get("position", 0), np.int16),
-            user=column(optional["user"], np.int64)[:, None]
+            user=column(optional["user"], np.int64)[:, None] | FIRST_USER
             if "user" in optional
             else nobody(rows),
             table=optional.get("table"),

@@ -35,6 +35,7 @@ class Encoder:
     day_first: bool
     in_time_order: bool
     logging: LoggingPolicy | None = None  # gives the propensities when no column does
+    scattered: bool = False  # each row is a user of its own, which puts it in a random group
 
     def batch(self, frame: pl.DataFrame, rows: Integers) -> Batch:
         def column(name: str | None, default: float) -> Any:
@@ -42,20 +43,21 @@ class Encoder:
 
         outcome, reward = self.outcomes.read(frame, self.settings)
         user = self.settings.user_column
+        ids = frame[user] if user else pl.Series(rows) if self.scattered else None
         batch = Batch(
             **self.encoding.arrays(frame, rows, self.slots),
             outcome=outcome,
             reward=reward,
             propensity=np.minimum(column(self.settings.propensity_column, np.nan), 1),
             weight=column(self.settings.weight, 1.0),
-            user=units_of(frame[user], rows)[:, None] if user else nobody(frame.height),
+            user=nobody(frame.height) if ids is None else units_of(ids, rows)[:, None],
         )
         return replace(batch, propensity=self.logging.propensity(batch)) if self.logging else batch
 
     def encode(self, table: Table, may_spill: bool) -> RowStore:
         table.arms = self.encoding.arms
         row_bytes = 40 + 4 * (len(self.encoding.features) + self.slots)
-        row_bytes += 8 * bool(self.settings.user_column)
+        row_bytes += 8 * bool(self.settings.user_column or self.scattered)
         spills = may_spill and self.rows * row_bytes > limits.HELD_BYTES
         ordered = _Ordered(self, table, spills)
         batches = (

@@ -31,6 +31,7 @@ from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import decisions, open_log
 from replay.log.sources.repeated import RepeatedTable
 from replay.log.sources.table import Table, find_column
+from replay.log.splitting import GROUPS, is_sorted_by_result
 from replay.log.survey import Survey, survey_log
 from replay.log.users import find_user
 from replay.validation import refusing_unknown
@@ -155,6 +156,7 @@ def _read(
         survey.in_time_order,
     )
     sample = replace(encoder.batch(survey.sample, survey.sample_rows), table=survey.sample)
+    encoder = replace(encoder, scattered=survey.rows > GROUPS and is_sorted_by_result(sample))
     shown = np.array([survey.arm_weight[arm] for arm in arms], float)
     if settings.propensity == "uniform":
         encoder = replace(encoder, logging=FixedSplit(np.full(len(arms), 1 / len(arms))))

@@ -10,6 +10,7 @@ from replay.log.batch import Batch
 # Errors are summed in this many groups of units, which keeps memory constant and adds 2% of noise
 # to a variance. It is prime so that no rotation of arms lines up with it.
 GROUPS = 4093
+_CLEARLY_FEWER = 10
 
 
 def group_of(unit: Integers) -> Integers:
@@ -26,6 +27,19 @@ def halves(shares: Floats, rng: np.random.Generator) -> Flags:
     chosen = np.empty(GROUPS, bool)
     chosen[order] = shares[order].cumsum() - shares[order] / 2 < 0.5
     return chosen
+
+
+def is_sorted_by_result(sample: Batch) -> bool:
+    """Whether like arms or rewards come in long runs, in a sample that keeps the log's order.
+
+    Dealing such rows out in turn would make the groups alike, and so hide the estimates' errors.
+    """
+    for values in (sample.arm, sample.outcome, sample.reward > np.median(sample.reward)):
+        shares = np.bincount(values) / len(values)
+        by_chance = len(values) * (1 - shares @ shares)
+        if np.count_nonzero(values[1:] != values[:-1]) < by_chance / 2 - _CLEARLY_FEWER:
+            return True
+    return False
 
 
 def fold_of(unit: Integers, folds: int) -> Integers:

@@ -47,7 +47,7 @@ def user_totals(batches: Iterable[Batch], arms: int) -> UserTotals | None:
     # Wrong propensities move every user alike, which must not pass for dependence.
     errors = (excess - excess.sum(axis=1, keepdims=True) * shares) / (1 - shares).clip(1e-9)
     effect = (errors**2).sum() / of_rows if of_rows > 0 else 1.0
-    units = min(counter.units, int(rows.sum()))
+    units = min(counter.units, int(rows.sum()) - 1) if counter.repeats else int(rows.sum())
     return UserTotals(units, shares, float(max(effect, 1.0)))
 
 

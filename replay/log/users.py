@@ -8,10 +8,10 @@ import polars as pl
 from replay.arrays import Integers
 from replay.compiled import entry
 from replay.log import values
+from replay.log.batch import FIRST_USER
 from replay.log.settings import LogSettings
 from replay.log.sources.table import Table, plain_name
 
-_FIRST_ID = 2**62  # ids are hashed to this and above, clear of every row's number
 _MOST_IDS_HELD = 2**20
 
 _ID = "(_?(pseudo_)?(id|uuid|guid|hash|key|token))"
@@ -102,7 +102,7 @@ def _hash_into(units: Integers, text: Integers, lengths: Integers) -> None:
             bits = (bits ^ np.uint64(text[j])) * np.uint64(0x100000001B3)
         bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x94D049BB133111EB)
         if lengths[i]:
-            units[i] = np.int64(bits >> np.uint64(2)) + _FIRST_ID
+            units[i] = np.int64(bits >> np.uint64(2)) + FIRST_USER
         start += lengths[i]
 
 
@@ -111,13 +111,13 @@ class UnitCounter:
 
     def __init__(self) -> None:
         self._parts: list[Integers] = [np.zeros(0, np.int64)]
-        self._span = _FIRST_ID  # of the hashes that are held
+        self._span = FIRST_USER  # of the hashes that are held
         self._lone_rows = 0
         self._repeats = False
 
     def add(self, units: Integers) -> None:
-        self._lone_rows += int(np.count_nonzero(units < _FIRST_ID))
-        self._parts.append(units[(units >= _FIRST_ID) & (units - _FIRST_ID < self._span)])
+        self._lone_rows += int(np.count_nonzero(units < FIRST_USER))
+        self._parts.append(units[(units >= FIRST_USER) & (units - FIRST_USER < self._span)])
         if sum(map(len, self._parts)) > 2 * _MOST_IDS_HELD:
             self._settle()
 
@@ -126,13 +126,13 @@ class UnitCounter:
         distinct = held[np.diff(held, prepend=0) > 0]
         self._repeats |= len(distinct) < len(held)
         if len(distinct) > _MOST_IDS_HELD:
-            self._span = int(distinct[_MOST_IDS_HELD]) - _FIRST_ID
+            self._span = int(distinct[_MOST_IDS_HELD]) - FIRST_USER
         self._parts = [distinct[:_MOST_IDS_HELD]]
         return self._parts[0]
 
     @property
     def ids(self) -> int:
-        return len(self._settle()) * _FIRST_ID // self._span
+        return len(self._settle()) * FIRST_USER // self._span
 
     @property
     def units(self) -> int:

@@ -5,11 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+import replay
 from replay.diagnostics.health import log_health
 from replay.log import limits, users
 from replay.log.splitting import fold_of
 from replay.log.users import UnitCounter, units_of
-from tests.log.logs import ads, assert_same_log, read, refusal, whole
+from tests.log.logs import ads, assert_same_log, read, refusal, statuses, whole
 
 IDS = np.random.default_rng(0).integers(150, size=400) + 1000
 
@@ -125,3 +126,37 @@ def test_inspect_drafts_the_user(command, tmp_path, column, by_site):
     drafted = tomllib.loads((tmp_path / "study.toml").read_text())["log"]
     assert drafted.get("user") == column and column not in drafted["context"]
     assert command("inspect", tmp_path / "log.csv", "--user", "none")[0] == 0
+
+
+@pytest.mark.parametrize("keys", [["ad"], ["reaction"], ["ad", "reaction"]])
+def test_sorting_a_log_leaves_its_intervals_as_wide(keys):
+    def width(frame):
+        result = replay.evaluate(read(frame), ["fixed:arm=a"], ["snips", "ips"], progress=False)
+        return (result.scores["high"] - result.scores["low"]).to_numpy()
+
+    frame = ads(60_000)
+    assert width(frame.sort(keys)) == pytest.approx(width(frame), rel=0.06)  # 4 standard errors
+    assert read(frame.sort(keys)).units == 60_000 and not whole(read(frame)).has_users
+
+
+def test_one_large_user_of_a_rare_arm_does_not_put_the_propensities_in_doubt():
+    user = np.append(np.zeros(400, int), np.arange(20_000) // 5 + 1)
+    rare = (user == 0) | (user % 400 == 0)
+    frame = ads(len(user)).with_columns(user_id=user, ad=rare, p=np.where(rare, 0.0025, 0.9975))
+    assert health(read(frame), "support").status == "pass"
+
+
+def test_a_flag_on_one_user_who_always_clicks_is_no_leak():
+    frame = ads(2000).with_columns(user_id=np.arange(2000) // 50, bot=np.arange(2000) < 50)
+    frame = frame.with_columns(reaction=pl.when("bot").then(pl.lit("click")).otherwise("reaction"))
+    assert statuses(read(frame, context="bot"), "leak") == ["pass"]
+    assert statuses(read(frame, context="bot", user="none"), "leak") == ["fail"]
+
+
+def test_repeating_every_row_does_not_sharpen_the_models_checks():
+    def width(frame):
+        rates = replay.fit(read(frame)).diagnose(0).tables["calibration"].filter(by="arm")
+        return (rates["high"] - rates["low"]).mean()
+
+    events = ads(600).with_row_index("impression_id")
+    assert width(pl.concat([events] * 10)) == pytest.approx(width(events), rel=0.1)

@@ -11,7 +11,7 @@ SHORTEST_DEFAULT_HORIZON = 20
 _HORIZON_WITHOUT_REPLAY = 10_000
 # A run is given this many standard deviations more rows than it needs, so few fall short.
 _MARGIN = 3.0
-MOST_UNCOVERED = 0.05
+MOST_UNCOVERED = 0.1
 _LEAST_GAIN = 2.0  # in rows kept, for which exactness is given up
 
 

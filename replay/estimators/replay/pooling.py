@@ -104,7 +104,9 @@ def _bounds(
     extra = parts.learning + parts.monte_carlo
     bounds = MeanBounds(value, parts.influence, 1 / rows, log.problem.reward_range, extra)
     shares = mass.sum(axis=0) / max(mass.sum(), 1e-300)
-    return Allowance.of(log, shares, parts.influence, row_variance / rows, rows).applied(bounds)
+    return Allowance.of(log, shares, parts.influence, row_variance / rows, rows, rows).applied(
+        bounds
+    )
 
 
 def _effective_rows(mass: Floats, log: Log) -> float:

@@ -14,6 +14,7 @@ from replay.log.encoder import Encoder
 # Of the entropy of an outcome. A segment that clicks at 90% against the others' 10% explains 53%.
 MOST_EXPLAINED = 0.6
 LEAST_ROWS = 40  # before a pattern counts as a rule
+_FEW_USERS = 10
 _TAIL = 0.5 ** np.arange(5, 14)  # a rare outcome can only show in a narrow bin
 _CUTS = np.concatenate([_TAIL[::-1], np.arange(1, 16) / 16, 1 - _TAIL])
 
@@ -27,6 +28,7 @@ def leak_checks(encoder: Encoder, sample: Batch) -> dict[str, Check]:
         if column == settings.position:
             continue
         binnings = column_bins(code, sample.table[column], _CUTS)
+        binnings = [bins for bins in binnings if not _marks_a_few_users(bins, sample)]
         tables = [_tabulated(bins, sample.outcome, len(names)) for bins in binnings]
         pairs = [
             pair for table in tables for pair in zip(names, table.T, repeat(table.sum(axis=1)))
@@ -46,6 +48,14 @@ def leak_checks(encoder: Encoder, sample: Batch) -> dict[str, Check]:
             )
             checks[column] = Check("leak", "warn", message)
     return checks
+
+
+def _marks_a_few_users(bins: Integers, sample: Batch) -> bool:
+    """What a few users always do, as bots may, makes no rule."""
+    if not sample.has_users:
+        return False
+    unusual = len(np.unique(sample.unit[bins != np.bincount(bins).argmax()]))
+    return unusual < _FEW_USERS and 2 * unusual < len(np.unique(sample.unit))
 
 
 def _tabulated(bins: Integers, outcome: Integers, outcomes: int) -> Integers:
