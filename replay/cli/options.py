@@ -38,7 +38,10 @@ _LOG_FLAGS = {
     },
     "header": (str, Option(metavar="false", help="Columns are then column_1, column_2, ...")),
     "encoding": (str, Option(metavar="NAME", help="Of a text file, such as cp1252.")),
-    "revenue": (list[str], Option(metavar="click=1,hide=-2", help="What each outcome earns.")),
+    "revenue": (
+        list[str],
+        Option(metavar="click=1,hide=-2", help="What each outcome earns: a number or a column."),
+    ),
 }
 
 
@@ -105,16 +108,15 @@ def split(texts: list[str] | None) -> list[str] | None:
     return texts and [part.strip() for part in ",".join(texts).split(",") if part.strip()]
 
 
-def _revenues(texts: list[str] | None) -> dict[str, float] | None:
+def _revenues(texts: list[str] | None) -> dict[str, float | str] | None:
+    from replay.log.outcomes import amount_or_column
+
     revenues = {}
     for item in split(texts) or []:
         label, _, amount = (part.strip() for part in item.rpartition("="))
         if label in revenues:
             raise InputError(f"--revenue names '{label}' twice.")
-        try:
-            revenues[label] = float(amount if label else "")
-        except ValueError:
-            raise InputError(
-                f"--revenue cannot read '{item}'. Write it as click=1,hide=-0.5."
-            ) from None
+        if not (label and amount):
+            raise InputError(f"--revenue cannot read '{item}'. Write it as click=bid,hide=-0.5.")
+        revenues[label] = amount_or_column(amount)
     return revenues or None

@@ -142,8 +142,8 @@ def _limits(log: Log, truth: FittedLogit) -> list[Check]:
         )
     if truth.revenue_error.max() > 1e-9 * np.abs(problem.revenue).max():
         found["varying reward"] = (
-            "The reward varies within an outcome. The simulator pays one amount per outcome, so it "
-            "misses arms that differ only in the size of the reward."
+            "The reward varies within an outcome. The simulator pays each arm its mean, so it "
+            "misses rows that differ only in the size of the reward."
         )
     if not problem.features.shared and truth.design.own < problem.features.dimension:
         found["model size"] = (
@@ -179,7 +179,7 @@ def _pooled_share(code: ColumnCode) -> float:
 
 def _undetermined(truth: FittedLogit) -> list[str]:
     """Features whose weights, on the encoded columns, have a standard error above 10."""
-    design, forms = truth.design, np.eye(len(truth.design.z_column))
+    design, forms = truth.design, np.eye(truth.design.width)
     _, variance = truth.posterior.moments_of(forms, forms[:, : design.own])
     names = design.names(truth.encoding)
     return [names[j] for j in np.flatnonzero(variance.max(axis=(0, 1)) > 100)]

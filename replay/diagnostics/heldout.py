@@ -51,12 +51,9 @@ def held_out(truth: FittedLogit, batch: Batch) -> HeldOut:
     for number in np.unique(fold):
         inside = fold == number
         train, test = batch.take(~inside), batch.take(inside)
-        weights = truth.design.arm_weights(
-            fit_rows(truth.problem, truth.design, train, near=near).mode
-        )
-        predicted[inside] = outcome_probabilities(weights, test.context, test.arm[:, None])[
-            ..., 0
-        ].T
+        mode = fit_rows(truth.problem, truth.design, train, near=near).mode
+        weights = truth.design.arm_weights(mode), truth.design.candidate_weights(mode)
+        predicted[inside] = outcome_probabilities(*weights, test.offering(test.arm))[..., 0].T
         counts = np.bincount(train.outcome, train.weight, outcomes) + train.weight.min() / 2
         base[inside] = counts / counts.sum()
     return HeldOut(batch, predicted, base)

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from replay.arrays import Floats
 from replay.errors import InputError, listing
-from replay.log import values
+from replay.log import limits, values
 from replay.log.context import choose_codes
 from replay.log.encoding import ColumnCode, encode_columns
 from replay.log.settings import LOG_FOLDER, LogSettings
+from replay.log.slots import require_finite
 from replay.log.sources.files import Dialect, folder_of
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import find_column
@@ -45,10 +46,15 @@ def _has_mixed_case(arm: str) -> bool:
     return arm not in (arm.lower(), arm.upper(), arm.title(), arm.capitalize())
 
 
+class ArmTable(NamedTuple):
+    codes: list[ColumnCode]
+    features: Floats | None  # a row per arm: 1, then features whose typical length is 1
+    cost: Floats
+
+
 def read_arm_features(
-    source: Any, settings: LogSettings, arms: list[str]
-) -> tuple[list[ColumnCode], Floats]:
-    """The codes, and a row per arm: 1, then features whose typical length is 1."""
+    source: Any, settings: LogSettings, arms: list[str], cost: str | None = None
+) -> ArmTable:
     if isinstance(source, str) and LOG_FOLDER in source:
         source = source.replace(LOG_FOLDER, folder_of(settings.path))
     table = open_table(source, None, [settings.action], Dialect(encoding=settings.encoding))
@@ -71,6 +77,15 @@ def read_arm_features(
             )
     order = np.argsort(arm)
     frame, row = frame[order], np.concatenate(rows)[order]
+    costs: Floats = np.zeros(len(arms))
+    if cost:
+        names.remove(
+            cost := find_column(cost, names, f"The cost is not in the log, and {table.name}")
+        )
+        costs = values.numbers(frame[cost])
+        require_finite(frame[cost], np.abs(costs) <= limits.LARGEST_AMOUNT, row)
+        if not names:
+            return ArmTable([], None, costs)
     codes = choose_codes([frame[name] for name in names], row, table.untyped)
     features = encode_columns(codes, frame, row).astype(np.float64)
     if not features.any():
@@ -78,4 +93,4 @@ def read_arm_features(
     length = float(np.sqrt((features**2).sum(axis=1).mean()))
     for feature in (feature for code in codes for feature in code.features):
         feature.scale *= length
-    return codes, np.column_stack([np.ones(len(arms)), features / length])
+    return ArmTable(codes, np.column_stack([np.ones(len(arms)), features / length]), costs)

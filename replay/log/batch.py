@@ -31,6 +31,9 @@ class Batch:
     weight: Floats  # float64: how many real rows this one stands for
     position: Integers  # int16: an index into the log's positions; 0 when it has none
     user: Integers  # int64, rows by 1: the hash of the user's id; no columns if the log has none
+    # Both are float32, rows by slots by columns, and have no slots if the log has no such columns.
+    prices: Floats  # less their means; one slot stands for all if no column lists a price for each
+    candidate_features: Floats  # encoded
     table: pl.DataFrame | None = None  # source columns, when asked for
 
     def __len__(self) -> int:
@@ -61,7 +64,19 @@ class Batch:
     def offering(self, arm: Integers) -> "Batch":
         """The same rows with one arm on offer, so that a model does not work out all the others."""
         arm = np.ascontiguousarray(arm, np.int32)
-        return replace(self, candidates=arm.reshape(-1, 1), arm=arm)
+        rows = self
+        if self.prices.size or self.candidate_features.size:
+            rows = self.in_slots(replace(self, arm=arm).slot[:, None])
+        return replace(rows, candidates=arm.reshape(-1, 1), arm=arm)
+
+    def in_slots(self, order: Integers) -> "Batch":
+        """With the prices and features of these slots of each row. The caller sets candidates."""
+        moved: dict[str, Any] = {
+            name: np.take_along_axis(array, order[:, :, None], axis=1)
+            for name in BY_SLOT
+            if (array := getattr(self, name)).shape[1] > 1
+        }
+        return replace(self, **moved)
 
     def take(self, rows: Integers | Flags | slice) -> "Batch":
         if isinstance(rows, slice):
@@ -101,10 +116,20 @@ class Batch:
             if "user" in optional
             else nobody(rows),
             table=optional.get("table"),
+            **{
+                name: np.ascontiguousarray(optional.get(name, no_slots(rows)), np.float32)
+                for name in BY_SLOT
+            },
         )
 
 
 ARRAYS = tuple(field.name for field in fields(Batch) if field.name != "table")
+BY_SLOT = ("prices", "candidate_features")
+
+
+def no_slots(rows: int) -> Floats:
+    """`Batch.prices` or `Batch.candidate_features` for rows that have none."""
+    return np.zeros((rows, 0, 0), np.float32)
 
 
 def nobody(rows: int) -> Integers:

@@ -13,6 +13,7 @@ from replay.log.encoding import ColumnCode, Feature
 MOST_LEVELS = 16  # learners cost the square of the width
 RARE_SHARE = 0.002  # of a level that is not worth a feature, once there are too many
 REACH = 6.0  # in standard deviations: how far from its centre a number may lie
+LARGEST_FEATURE = 1.5 * REACH  # once encoded
 
 _QUANTITY = r"^[-+(\u2212]?\p{Sc}? ?-?\d[\d.,'\s]*(e[-+]?\d+)?\s?[%\p{Sc}]?\)?$"
 
@@ -28,6 +29,12 @@ def choose_codes(
             "Use fewer columns, or shorter embeddings."
         )
     return codes
+
+
+def candidate_feature(column: pl.Series) -> Feature | None:
+    """From a sample of its lists. None for a constant."""
+    code = ColumnCode(column=column.name, kind="number")
+    return _number(code, 0, values.numbers(values.items_of(column)[0]))
 
 
 def category_code(column: pl.Series, most: int = MOST_LEVELS) -> ColumnCode:
@@ -113,7 +120,7 @@ def _number(code: ColumnCode, element: int, read: Floats) -> Feature | None:
     clipped = np.clip(ordered, low, high)
     centre = clipped.mean()
     # At unit variance a rare flag would dwarf every other feature in the rows that have it.
-    scale = max(clipped.std(), max(clipped[-1] - centre, centre - clipped[0]) / (1.5 * REACH))
+    scale = max(clipped.std(), max(clipped[-1] - centre, centre - clipped[0]) / LARGEST_FEATURE)
     return Feature(
         name=f"{code.column}[{element}]" if code.kind == "list" else code.column,
         column=code.column,

@@ -14,6 +14,7 @@ from replay.log import limits, times, values
 from replay.log.batch import ARRAYS, Batch, nobody
 from replay.log.encoding import Encoding
 from replay.log.outcomes import Outcomes
+from replay.log.payments import Payments
 from replay.log.propensity import LoggingPolicy
 from replay.log.row_store import HeldRows, RowStore
 from replay.log.settings import LogSettings
@@ -36,6 +37,7 @@ class Encoder:
     in_time_order: bool
     logging: LoggingPolicy | None = None  # gives the propensities when no column does
     scattered: bool = False  # each row is a user of its own, which puts it in a random group
+    payments: Payments | None = None
 
     def batch(self, frame: pl.DataFrame, rows: Integers) -> Batch:
         def column(name: str | None, default: float) -> Any:
@@ -52,17 +54,22 @@ class Encoder:
             weight=column(self.settings.weight, 1.0),
             user=nobody(frame.height) if ids is None else units_of(ids, rows)[:, None],
         )
+        if self.payments:
+            batch = replace(batch, reward=reward + self.payments.paid(frame, batch))
         return replace(batch, propensity=self.logging.propensity(batch)) if self.logging else batch
 
     def encode(self, table: Table, may_spill: bool) -> RowStore:
         table.arms = self.encoding.arms
         row_bytes = 40 + 4 * (len(self.encoding.features) + self.slots)
         row_bytes += 8 * bool(self.settings.user_column or self.scattered)
+        slots = self.slots or len(self.encoding.arms)
+        row_bytes += 4 * slots * len(self.encoding.slot_columns)
+        prices = [each.column for each in self.payments.columns] if self.payments else []
         spills = may_spill and self.rows * row_bytes > limits.HELD_BYTES
         ordered = _Ordered(self, table, spills)
         batches = (
             self.batch(frame, frame[_ROW].to_numpy(writable=True))
-            for frame in ordered.frames(self.settings.columns)
+            for frame in ordered.frames([*self.settings.columns, *prices])
         )
         if spills:
             return SpilledRows(batches, ordered.raw)

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, unknown
-from replay.log import times, values
-from replay.log.batch import Batch
+from replay.log import limits, times, values
+from replay.log.batch import BY_SLOT, Batch, no_slots
+from replay.log.slots import require_finite, slot_numbers
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import plain_name
 
@@ -97,6 +98,21 @@ def encode_columns(
     return np.ascontiguousarray(encoded.T)
 
 
+class PriceColumn(BaseModel):
+    column: str
+    listed: bool  # a number for each candidate, not one for the row
+    centre: float
+
+    def read(self, frame: pl.DataFrame, offered: Integers, rows: Integers) -> Floats:
+        """Rows by slots, or by 1, less the centre."""
+        column = frame[self.column]
+        if self.listed:
+            return slot_numbers(column, offered, rows) - self.centre
+        numbers = values.numbers(column)
+        require_finite(column, np.abs(numbers) <= limits.LARGEST_AMOUNT, rows)
+        return numbers[:, None] - self.centre
+
+
 class Encoding(BaseModel):
     action: str
     arms: list[str]
@@ -105,6 +121,12 @@ class Encoding(BaseModel):
     position: str | None = None
     positions: list[str] = []
     arm_features: list[ColumnCode] = []
+    prices: list[PriceColumn] = Field(default=[], exclude_if=not_)
+    candidate_features: list[Feature] = Field(default=[], exclude_if=not_)
+
+    @property
+    def slot_columns(self) -> list[str]:
+        return [each.column for each in self.prices] + [f.column for f in self.candidate_features]
 
     @property
     def features(self) -> list[Feature]:
@@ -117,8 +139,9 @@ class Encoding(BaseModel):
 
     @property
     def used_columns(self) -> tuple[str, ...]:
-        """Those of the context that a trained policy reads. Trees take any category as it is."""
-        return tuple(code.column for code in self.context if code.features or code.levels)
+        """Those that a trained policy reads, candidates apart. Trees take any category as it is."""
+        context = (code.column for code in self.context if code.features or code.levels)
+        return tuple(dict.fromkeys([*context, *self.slot_columns]))
 
     @property
     def arm_feature_columns(self) -> list[Feature]:
@@ -140,7 +163,7 @@ class Encoding(BaseModel):
         return re.sub(names, lambda name: numbered[name[0]], text) if names else text
 
     def encode(self, source: Any) -> Batch:
-        """New rows, from a table or a path. They need the context columns alone.
+        """New rows, from a table or a path. They need only what precedes the choice.
 
         Without the action column each arm is -1, and without a position the context holds the
         average one. Outcomes, rewards and propensities are placeholders.
@@ -149,6 +172,7 @@ class Encoding(BaseModel):
         table = open_table(source, verbatim=optional)
         present = set(map(plain_name, table.columns))
         names = self.context_columns + [name for name in optional if plain_name(name) in present]
+        names += self.slot_columns
         frames = list(table.frames(names or table.columns[:1]))
         if not frames:
             raise InputError(f"There are no rows in {table.name}.")
@@ -177,7 +201,24 @@ class Encoding(BaseModel):
             candidates = self.offered(frame[str(self.candidates)], rows, self.arms, slots)
         context = encode_columns(self.context, frame, rows)
         shown = {"candidates": candidates, "arm": arm, "position": position}
-        return {"row": rows, "context": context, **shown}
+        return {"row": rows, "context": context, **shown, **self.by_slot(frame, rows, candidates)}
+
+    def by_slot(self, frame: pl.DataFrame, rows: Integers, candidates: Integers) -> dict[str, Any]:
+        """A batch's prices and candidate features."""
+        offered = (
+            candidates if candidates.shape[1] else np.broadcast_to(0, (len(rows), len(self.arms)))
+        )
+        prices = [price.read(frame, offered, rows) for price in self.prices]
+        features = [
+            (slot_numbers(frame[f.column], offered, rows).clip(f.low, f.high) - f.centre) / f.scale
+            for f in self.candidate_features
+        ]
+        return {
+            name: np.stack(np.broadcast_arrays(*parts), axis=2, dtype=np.float32)
+            if parts
+            else no_slots(len(rows))
+            for name, parts in zip(BY_SLOT, (prices, features), strict=True)
+        }
 
     @staticmethod
     def offered(column: pl.Series, rows: Integers, arms: Sequence[str], slots: int = 0) -> Integers:

@@ -22,6 +22,8 @@ class FeatureMap(NamedTuple):
     arm_column: Integers
     z_column: Integers
     context_scale: float
+    # A learner's alone: arms by candidate features, in the round being played. They end each z.
+    of_candidates: Floats | None = None
 
     @property
     def blocks(self) -> int:
@@ -50,16 +52,46 @@ def shared_features(
     return FeatureMap(True, table, arm_column[keep], z_column[keep], float(context_scale))
 
 
+def with_candidates(features: FeatureMap, context_width: int, width: int) -> FeatureMap:
+    """With that many candidate features, taken as context that differs from arm to arm."""
+    return features._replace(
+        arm_column=np.append(features.arm_column, np.zeros(width, features.arm_column.dtype)),
+        z_column=np.append(features.z_column, np.arange(width) + context_width + 1),
+        of_candidates=np.zeros((len(features.arm_features), width)),
+    )
+
+
+@inline_kernel
+def x_varies(features: FeatureMap) -> bool:
+    """Whether the arms of one round differ in their x."""
+    return features.shared or features.of_candidates is not None
+
+
+@inline_kernel
+def note_candidate(table: Floats | None, arm: int, values: Floats, scale: float) -> None:
+    if table is not None:
+        for j in range(len(values)):
+            table[arm, j] = np.float64(values[j]) * scale
+
+
+@inline_kernel
+def _end_z(table: Floats | None, arm: int, z: Floats) -> None:
+    if table is not None:
+        for j in range(table.shape[1]):
+            z[len(z) - table.shape[1] + j] = table[arm, j]
+
+
 @inline_kernel
 def fill_z(features: FeatureMap, context: Floats, z: Floats) -> None:
     z[0] = 1.0
-    for j in range(len(z) - 1):
+    for j in range(min(len(z) - 1, len(context))):
         z[j + 1] = np.float64(context[j]) * features.context_scale
 
 
 @inline_kernel
 def block_and_x(features: FeatureMap, z: Floats, arm: int, scratch: Floats) -> tuple[int, Floats]:
     """The arm's block of weights and its x, which the next call may overwrite."""
+    _end_z(features.of_candidates, arm, z)
     if not features.shared:
         return arm, z
     if len(z) == 1:

@@ -18,7 +18,8 @@ from replay.log.survey import NO_OUTCOME, SIGNS, Survey, first_set, sign_of
 @dataclass(frozen=True)
 class Outcomes:
     names: list[str]  # the reference first
-    revenue: Floats
+    revenue: Floats  # 0 where a column gives it
+    columns: list[str | None]  # that give each one's revenue
     index: dict[str, int]  # of each label, flag or sign that the survey counts
 
     def read(self, frame: pl.DataFrame, settings: LogSettings) -> tuple[Integers, Floats]:
@@ -35,15 +36,25 @@ class Outcomes:
         return outcome, reward if settings.reward else self.revenue.take(outcome)
 
 
-def checked_revenue(revenue: Mapping[Any, Any] | None, settings: LogSettings) -> dict[str, float]:
+Revenue = dict[str, float | str]  # per outcome: an amount, or the column that holds it
+
+
+def amount_or_column(given: Any) -> float | str:
     try:
-        checked = {str(name): float(amount) for name, amount in (revenue or {}).items()}
+        return float(given)
+    except ValueError:
+        return str(given).strip() or np.nan
+
+
+def checked_revenue(revenue: Mapping[Any, Any] | None, settings: LogSettings) -> Revenue:
+    try:
+        checked = {str(name): amount_or_column(amount) for name, amount in (revenue or {}).items()}
     except (AttributeError, TypeError, ValueError):
         checked = {"": np.nan}
-    if not (np.abs(list(checked.values())) <= limits.LARGEST_AMOUNT).all():
+    if not all(isinstance(x, str) or abs(x) <= limits.LARGEST_AMOUNT for x in checked.values()):
         raise InputError(
             "The revenue must give a finite number per outcome, as in click = 1, of a size up to "
-            f"{limits.LARGEST_AMOUNT:g}."
+            f"{limits.LARGEST_AMOUNT:g}; or a column, as in click = 'bid'."
         )
     if checked and settings.reward:
         raise InputError(
@@ -55,7 +66,7 @@ def checked_revenue(revenue: Mapping[Any, Any] | None, settings: LogSettings) ->
     return checked
 
 
-def settle_outcomes(settings: LogSettings, survey: Survey, revenue: dict[str, float]) -> Outcomes:
+def settle_outcomes(settings: LogSettings, survey: Survey, revenue: Revenue) -> Outcomes:
     name_of = _names(settings, survey)
     names = list(dict.fromkeys(name_of.values()))
     weight: Counter[str] = Counter()
@@ -70,6 +81,7 @@ def settle_outcomes(settings: LogSettings, survey: Survey, revenue: dict[str, fl
         )
     reference = max(names, key=weight.__getitem__)
     spelling: dict[str, str] = {}
+    columns: dict[str, str] = {}
     if settings.reward:
         amounts = {name: earned[name] / weight[name] if weight[name] else 0.0 for name in names}
         if not survey.extreme_rewards.any() and not settings.outcome:
@@ -84,6 +96,8 @@ def settle_outcomes(settings: LogSettings, survey: Survey, revenue: dict[str, fl
                 raise InputError(f"The revenue: {unknown('outcome', given, names)}")
             if name in amounts:
                 raise InputError(f"The revenue names the outcome '{name}' twice. Keep one.")
+            if isinstance(amount, str):
+                columns[name], amount = amount, 0.0
             amounts[name] = amount
             spelling[name] = given.strip() if values.label(given) == name else name
         left_out = [name for name in names if name not in amounts]
@@ -98,6 +112,7 @@ def settle_outcomes(settings: LogSettings, survey: Survey, revenue: dict[str, fl
     return Outcomes(
         [spelling.get(name, name) for name in order],
         np.array([amounts.get(name, 0.0) for name in order]),
+        [columns.get(name) for name in order],
         {key: order.index(name) for key, name in name_of.items()},
     )
 

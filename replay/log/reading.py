@@ -10,19 +10,20 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.checks import Check
-from replay.errors import InputError
+from replay.errors import InputError, unknown
 from replay.log import values
-from replay.log.arms import read_arm_features, settle_arms
+from replay.log.arms import ArmTable, read_arm_features, settle_arms
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
 from replay.log.audit.propensities import propensity_checks
-from replay.log.context import MOST_LEVELS, category_code, choose_codes
+from replay.log.context import MOST_LEVELS, candidate_feature, category_code, choose_codes
 from replay.log.encoder import Encoder
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
 from replay.log.file_rows import FileRows
 from replay.log.log import Log
-from replay.log.outcomes import checked_revenue, settle_outcomes
+from replay.log.outcomes import Revenue, checked_revenue, settle_outcomes
+from replay.log.payments import Payments, priced
 from replay.log.problem import Problem
 from replay.log.propensity import FixedSplit, fit_logging
 from replay.log.row_store import RowStore
@@ -30,9 +31,9 @@ from replay.log.settings import PROPENSITY_CHOICES, LogSettings
 from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import decisions, open_log
 from replay.log.sources.repeated import RepeatedTable
-from replay.log.sources.table import Table, find_column
+from replay.log.sources.table import Table, find_column, plain_name
 from replay.log.splitting import GROUPS, is_sorted_by_result
-from replay.log.survey import Survey, survey_log
+from replay.log.survey import Survey, plausible, survey_log
 from replay.log.users import find_user
 from replay.validation import refusing_unknown
 
@@ -44,11 +45,13 @@ def read_log(
     action: str | None = None,
     outcome: str | Sequence[str] | None = None,
     reward: str | None = None,
-    revenue: Mapping[Any, float] | None = None,
+    revenue: Mapping[Any, float | str] | None = None,
     propensity: str | None = None,
     context: str | Sequence[str] | None = None,
     levels: int | None = None,
     candidates: str | None = None,
+    candidate_features: str | Sequence[str] | None = None,
+    cost: str | None = None,
     position: str | None = None,
     time: str | None = None,
     weight: str | None = None,
@@ -67,11 +70,13 @@ def read_log(
         action: The column of the arm that was shown.
         outcome: A column of labels, or 0/1 columns of which the first one set wins.
         reward: The column of what each row earned, in place of `revenue`.
-        revenue: What each outcome earns.
+        revenue: What each outcome earns: a number, a column, or a column of lists by candidate.
         propensity: The logged arm's probability: a column, uniform, by-arm, estimate or none.
         context: Columns that were known before the choice.
         levels: How many levels of a category are kept apart.
         candidates: The column that lists each row's eligible arms.
+        candidate_features: Columns that list a number for each candidate.
+        cost: What an arm costs to show: a column of lists by candidate, or one of `arm_features`.
         position: The column of the place in a display.
         time: The column by which rows are put in order.
         weight: The column of sampling weights.
@@ -131,21 +136,38 @@ def _require_propensity(table: Table, name: str) -> None:
         raise InputError(f"{error} The propensity is {PROPENSITY_CHOICES}.") from None
 
 
+def _has_column(table: Table, name: str) -> bool:
+    return plain_name(name) in map(plain_name, table.columns)
+
+
+def _price_columns(table: Table, revenue: Revenue) -> list[str]:
+    named = {outcome: name for outcome, name in revenue.items() if isinstance(name, str)}
+    for outcome, name in named.items():
+        if not _has_column(table, name):
+            raise InputError(
+                f"The revenue of '{outcome}' must be a finite number or a column. "
+                + unknown("column", name, table.columns)
+            )
+    return list(named.values())
+
+
 def _read(
     table: Table,
     settings: LogSettings,
-    revenue: dict[str, float],
+    revenue: Revenue,
     arm_source: Any,
     may_spill: bool,
 ) -> Log:
-    survey = survey_log(table, settings)
+    prices, arm_cost = _price_columns(table, revenue), None
+    if settings.cost and arm_source is not None and not _has_column(table, settings.cost):
+        settings, arm_cost = settings.model_copy(update={"cost": None}), settings.cost
+    survey = survey_log(table, settings, prices)
     outcomes = settle_outcomes(settings, survey, revenue)
     arms = settle_arms(survey.arm_weight, settings.action)
-    arm_codes: list[ColumnCode] = []
-    arm_features = None
+    of_arms = ArmTable([], None, np.zeros(len(arms)))
     if arm_source is not None:
-        arm_codes, arm_features = read_arm_features(arm_source, settings, arms)
-    encoding = _encoding(settings, survey, arms, arm_codes, table.untyped)
+        of_arms = read_arm_features(arm_source, settings, arms, arm_cost)
+    encoding = _encoding(settings, survey, arms, of_arms.codes, table.untyped)
     encoder = Encoder(
         settings,
         encoding,
@@ -154,6 +176,7 @@ def _read(
         survey.slots,
         survey.day_first,
         survey.in_time_order,
+        payments=Payments.of(outcomes, settings.cost, of_arms.cost, survey.sample),
     )
     sample = replace(encoder.batch(survey.sample, survey.sample_rows), table=survey.sample)
     encoder = replace(encoder, scattered=survey.rows > GROUPS and is_sorted_by_result(sample))
@@ -164,9 +187,13 @@ def _read(
         encoder = replace(encoder, logging=FixedSplit(shown / shown.sum()))
     elif settings.propensity == "estimate":
         encoder = replace(encoder, logging=fit_logging(sample, len(arms)))
+    if payments := encoder.payments:
+        payments = payments.judged(survey.sample, encoder.batch(survey.sample, survey.sample_rows))
+        encoding = encoding.model_copy(update={"prices": payments.price_columns})
+        encoder = replace(encoder, encoding=encoding, payments=payments)
     rows = encoder.encode(table, may_spill)
     leaks = leak_checks(encoder, sample)
-    checks = [*notes(encoder), *leaks.values()]
+    checks = [*notes(encoder), *leaks.values(), *(payments.notes if payments else ())]
     if encoding.context_columns and not leaks:
         checks.append(Check("leak", "pass", "No context column gives the outcome away."))
     checks += propensity_checks(encoder, rows.batches, sample, leaks, shown / shown.sum())
@@ -174,11 +201,11 @@ def _read(
     width = len(encoding.features)
     typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))
     scale = 1 / typical if typical else 1.0
-    if arm_features is None:
+    if of_arms.features is None:
         features = per_arm_features(len(arms), width, scale)
     else:
-        features = shared_features(arm_features, width, scale)
-    amounts = [*outcomes.revenue, *(survey.plausible_rewards if settings.reward else ())]
+        features = shared_features(of_arms.features, width, scale)
+    amounts = [*outcomes.revenue, *(plausible(survey.extreme_rewards) if settings.reward else ())]
     problem = Problem(
         arms=tuple(arms),
         outcomes=tuple(outcomes.names),
@@ -188,7 +215,9 @@ def _read(
         feature_norm=_feature_norm(features, rows),
         reward_range=(float(min(amounts)), float(max(amounts))),
         has_outcomes=bool(settings.outcome),
+        candidate_names=tuple(feature.name for feature in encoding.candidate_features),
     )
+    problem = priced(problem, payments, bool(settings.reward), rows.batches)
     kind: Any = "column" if settings.propensity_column else settings.propensity
     return Log(
         problem,
@@ -210,6 +239,9 @@ def _encoding(
     codes = choose_codes([survey.sample[name] for name in names], survey.sample_rows, text, levels)
     if settings.position:
         codes.append(category_code(survey.sample[settings.position], levels))
+    listed = (
+        candidate_feature(survey.sample[n]) for n in dict.fromkeys(settings.candidate_features)
+    )
     return Encoding(
         action=settings.action,
         arms=arms,
@@ -218,6 +250,7 @@ def _encoding(
         position=settings.position,
         positions=values.in_canonical_order(survey.positions),
         arm_features=arm_codes,
+        candidate_features=[feature for feature in listed if feature],
     )
 
 

@@ -31,6 +31,8 @@ ROLES = (
     Role(
         "candidates", "The eligible arms.", "lists", "candidates?|eligible|pool|available|offered"
     ),
+    Role("candidate_features", "Lists with a number for each candidate.", "anything", several=True),
+    Role("cost", "A list per candidate, or a column of the arm features.", "anything"),
     Role("position", "The place in a display. Each counts as a decision.", "ids", "position|slot"),
     Role("time", "When the arm was shown.", "times"),
     Role("weight", "A sampling weight.", "numbers", "^(sample_|row_)?weight$"),

@@ -47,6 +47,8 @@ class LogSettings(Checked):
     context: list[str] = Field(default=[])
     levels: PositiveInt | None = None  # of a category, past which the rarest are pooled
     candidates: str | None = None
+    candidate_features: list[str] = Field(default=[])
+    cost: str | None = None
     position: str | None = None
     time: str | None = None
     weight: str | None = None
@@ -59,7 +61,7 @@ class LogSettings(Checked):
     def _path_as_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, Path) else value
 
-    @field_validator("context", mode="before")
+    @field_validator("context", "candidate_features", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else [] if value is None else value

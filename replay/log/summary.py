@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.log.batch import ARRAYS, Batch
+from replay.log.batch import ARRAYS, BY_SLOT, Batch
 from replay.log.problem import Problem
 
 _LEAST_HELD = 1024
+_OPTIONAL = ("user", *BY_SLOT)  # a log without these has the fingerprint that it always had
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ def summarise(problem: Problem, batches: Iterable[Batch]) -> Summary:
     total_weight, least, limiting_row, most = 0.0, np.array([np.inf]), 0, 0.0
     digest = hashlib.sha256(repr((problem.arms, problem.outcomes)).encode())
     digest.update(problem.revenue.tobytes() + problem.features.arm_features.tobytes())
+    if pricing := problem.pricing:
+        digest.update(pricing.loading.tobytes() + pricing.by_arm[pricing.by_arm != 0].tobytes())
     for batch in batches:
         counts += np.bincount(batch.arm * shape[1] + batch.outcome, minlength=len(counts))
         total_weight += float(batch.weight.sum())
@@ -62,5 +65,5 @@ def checksum(batches: Iterable[Batch]) -> str:
 
 def _checksums(batch: Batch) -> bytes:
     """A CRC per field, which is several times quicker than hashing the rows themselves."""
-    names = (name for name in ARRAYS if name != "user" or batch.has_users)
+    names = (name for name in ARRAYS if name not in _OPTIONAL or getattr(batch, name).size)
     return b"".join(zlib.crc32(getattr(batch, name).ravel()).to_bytes(4) for name in names)

@@ -1,6 +1,7 @@
 """The first pass over a log: validates every row, counts, and draws a sample."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,21 +34,25 @@ class Survey:
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     sample_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
-    @property
-    def plausible_rewards(self) -> list[float]:
-        """Those seen and, where the largest gains or losses trail off, as far beyond them again.
 
-        An interval that took the largest payment seen for the limit would be too narrow.
-        """
-        rewards = self.extreme_rewards.tolist()
-        for tail in (self.extreme_rewards[-_TAIL_ROWS:], self.extreme_rewards[:_TAIL_ROWS][::-1]):
-            if len(set(tail)) == _TAIL_ROWS and tail[0] * (tail[-1] - tail[0]) > 0:
-                rewards.append(2 * tail[-1] - tail[0])
-        return rewards
+def extremes(so_far: Floats, reward: Floats) -> Floats:
+    return np.delete(np.sort(np.concatenate([so_far, reward])), slice(_TAIL_ROWS, -_TAIL_ROWS))
 
 
-def survey_log(table: Table, settings: LogSettings) -> Survey:
-    frames = table.frames(settings.columns)
+def plausible(extreme: Floats) -> list[float]:
+    """Those rewards and, where the largest gains or losses trail off, as far beyond them again.
+
+    An interval that took the largest payment seen for the limit would be too narrow.
+    """
+    rewards = extreme.tolist()
+    for tail in (extreme[-_TAIL_ROWS:], extreme[:_TAIL_ROWS][::-1]):
+        if len(set(tail)) == _TAIL_ROWS and tail[0] * (tail[-1] - tail[0]) > 0:
+            rewards.append(2 * tail[-1] - tail[0])
+    return rewards
+
+
+def survey_log(table: Table, settings: LogSettings, prices: Sequence[str] = ()) -> Survey:
+    frames = table.frames([*settings.columns, *prices])
     surveyor, sampler = _Surveyor(settings), RowSampler()
     survey = surveyor.survey
     if settings.time:
@@ -206,8 +211,7 @@ class _Surveyor:
             reward = values.numbers(frame[settings.reward])
             valid = np.abs(reward) <= limits.LARGEST_AMOUNT
             self.faults.add(frame[settings.reward], ~valid, f"a finite number {_BOUNDED}")
-            ends = np.sort(np.concatenate([survey.extreme_rewards, reward]))
-            survey.extreme_rewards = np.delete(ends, slice(_TAIL_ROWS, -_TAIL_ROWS))
+            survey.extreme_rewards = extremes(survey.extreme_rewards, reward)
         if isinstance(settings.outcome, str):
             column = frame[settings.outcome]
             found, place = values.factorised(column, values.labels)

@@ -1,15 +1,18 @@
 """A linear model plus trees: its predictions and its stored form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.categorical import softmax
 from replay.log.batch import Batch
+from replay.log.prices import departures
+from replay.log.problem import Pricing
 from replay.model.forest import Forest
 from replay.model.predictors import Predictors
+from replay.model.stored import PRICING
 from replay.runtime.archive import ARRAY, Schema
 
 _PIECE_CELLS = 1 << 18
@@ -27,6 +30,8 @@ class BoostedModel:
     revenue: Floats  # per outcome: its mean
     amount: Integers  # per outcome: the output that adds to its revenue, or -1
     revenue_range: Floats  # outcomes by 2: the least and the most that each has paid
+    candidate_weights: Floats  # outputs by candidate features
+    pricing: Pricing | None  # revenues and amounts are at typical prices
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -47,7 +52,11 @@ class BoostedModel:
         revenue = np.empty((len(batch), self._slots(batch)))
         for rows, outputs in self.outputs(batch):
             total = np.zeros(outputs.shape[1:])
-            for outcome, chance in enumerate(softmax(outputs[: len(self.revenue)])):
+            chances = softmax(outputs[: len(self.revenue)])
+            if self.pricing:
+                part = replace(batch, table=None).take(rows)
+                total += np.einsum("ksr,rsk->sr", chances, departures(self.pricing, part))
+            for outcome, chance in enumerate(chances):
                 pays, amount = self.revenue[outcome], self.amount[outcome]
                 if amount >= 0:
                     total += chance * np.clip(pays + outputs[amount], *self.revenue_range[outcome])
@@ -65,15 +74,19 @@ class BoostedModel:
         step = max(64, _PIECE_CELLS // (self._slots(batch) * per_slot))
         for start in range(0, len(batch), step):
             rows = slice(start, start + step)
-            candidates = batch.candidates[rows]
+            candidates, of_slots = batch.candidates[rows], batch.candidate_features[rows]
             z = np.ones((len(candidates), width))
             z[:, 1:] = batch.context[rows, self.linear_columns]
             if candidates.shape[1]:
                 sums = np.einsum("rsoj,rj->osr", self.weights[candidates], z, order="C")
             else:
                 sums = np.einsum("soj,jr->osr", self.weights, z.T.copy(), order="C")
+            if of_slots.size:
+                sums += np.einsum("of,rsf->osr", self.candidate_weights, of_slots)
             if of_rows is not None:
-                sums += self.forest.sums(self.arm_predictors, of_rows[rows], candidates, outputs)
+                sums += self.forest.sums(
+                    self.arm_predictors, of_slots, of_rows[rows], candidates, outputs
+                )
             yield rows, sums
 
     def _slots(self, batch: Batch) -> int:
@@ -84,8 +97,8 @@ class BoostedModel:
 BOOSTED = Schema(
     BoostedModel,
     dict.fromkeys(("linear_columns", "weights", "arm_predictors"), ARRAY)
-    | dict.fromkeys(("revenue", "amount", "revenue_range"), ARRAY)
-    | {"predictors": Predictors}
+    | dict.fromkeys(("revenue", "amount", "revenue_range", "candidate_weights"), ARRAY)
+    | {"predictors": Predictors, "pricing": PRICING}
     | {
         "forest": Schema(
             Forest,

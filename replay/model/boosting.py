@@ -7,6 +7,7 @@ import numpy as np
 from replay.arrays import Flags, Floats, Integers
 from replay.log.batch import Batch
 from replay.log.encoding import Encoding
+from replay.log.prices import typical_rewards
 from replay.log.problem import Problem
 from replay.log.splitting import lottery
 from replay.model.boosted import BOOSTED, BoostedModel
@@ -14,7 +15,7 @@ from replay.model.confounding import balancing_weights, weights_matter
 from replay.model.design import plain_encoding
 from replay.model.forest import NO_TREES, Forest
 from replay.model.growing import Task, grow
-from replay.model.linear_start import LinearStart, by_relevance, most_features
+from replay.model.linear_start import Linear, LinearStart, by_relevance, most_features
 from replay.model.predictors import Predictors, arm_predictors, source_columns
 from replay.model.reward import logged_revenue
 from replay.runtime.tasks import generator, one_blas_thread
@@ -37,6 +38,7 @@ def fit_boosted(
     """
     rows = rows.take(np.argsort(rows.row, kind="stable"))
     rows = rows if rows.weight.all() else rows.take(rows.weight > 0)
+    rows = rows.offering(rows.arm) if problem.slots_differ else rows
     encoding = encoding or plain_encoding(problem)
     with one_blas_thread():
         model = _fit(problem, encoding, rows, seed)
@@ -49,6 +51,7 @@ def fit_boosted(
 
 def _fit(problem: Problem, encoding: Encoding, rows: Batch, seed: int) -> BoostedModel:
     rng = generator(seed, "boosting")
+    rows = replace(rows, reward=typical_rewards(problem, rows))
     held_out = lottery(rows.unit, int(rng.integers(2**63))) < HELD_OUT
     most = most_features(problem, len(rows))
     order: Integers = np.arange(rows.context.shape[1])
@@ -75,25 +78,41 @@ def _fit(problem: Problem, encoding: Encoding, rows: Batch, seed: int) -> Booste
                 np.average((reward - mean) ** 2, weights=weight) ** 0.5,
             )
             amount[group] = output = outcomes + len(weights) - 1
-            weights.append(spread * linear.amounts(paid, (reward - mean) / spread)[:, None])
+            weights.append(linear.amounts(paid, (reward - mean) / spread).times(spread))
             start = mean + _logged(weights[-1], linear.columns, paid)[0]
             forests.append(trees.for_amount(chosen, reward - start, output))
 
     forest = Forest.joined(forests)
     if forest.predictor.max(initial=0) < len(trees.levels) - len(predictors.sources):
         predictors = predictors.model_copy(update={"sources": []})
-    stacked = np.concatenate(weights, axis=1)
+    stacked = np.concatenate([each.of_arms for each in weights], axis=1)
+    listed = np.concatenate([each.of_candidates for each in weights])
     return BoostedModel(
-        linear.columns, stacked, predictors, of_arms, forest, revenue, amount, revenue_range
+        linear.columns,
+        stacked,
+        predictors,
+        of_arms,
+        forest,
+        revenue,
+        amount,
+        revenue_range,
+        listed,
+        problem.pricing,
     )
 
 
-def _logged(weights: Floats, columns: Integers, rows: Batch) -> Floats:
+def _logged(linear: Linear, columns: Integers, rows: Batch) -> Floats:
     """Outputs by rows: a linear model at the logged arms."""
+    weights = linear.of_arms
     sums = weights[:, :, 0].T.take(rows.arm, axis=1)
     for j, column in enumerate(columns, 1):
         sums += weights[:, :, j].T.take(rows.arm, axis=1) * rows.context[:, column]
-    return sums
+    return sums + linear.of_candidates @ _described(rows).T
+
+
+def _described(rows: Batch) -> Floats:
+    """Rows by candidate features, for rows that offer their logged arm alone."""
+    return rows.candidate_features.reshape(len(rows), rows.candidate_features.shape[2])
 
 
 def _paid_alike(problem: Problem, rows: Batch) -> list[list[int]]:
@@ -122,7 +141,7 @@ class _Trees:
     @property
     def levels(self) -> list[int]:
         arm = [int(self.of_arms[:, 0].max()) + 1] + [0] * (self.of_arms.shape[1] - 1)
-        return arm + self.predictors.levels
+        return arm + [0] * self.rows.candidate_features.shape[2] + self.predictors.levels
 
     def for_outcomes(self, logits: Floats) -> list[Forest]:
         """With the other logits fixed, the likelihood of one is that of its outcome or the rest.
@@ -174,7 +193,8 @@ class _Trees:
     ) -> Forest:
         """Categories of many levels fit noise so well that they would crowd out the other
         predictors. So they join in only once those have had their say."""
-        x = np.hstack([self.of_arms[self.rows.arm[chosen]], self.of_rows[chosen]])
+        of_arms, of_slots = self.of_arms[self.rows.arm[chosen]], _described(self.rows)[chosen]
+        x = np.hstack([of_arms, of_slots, self.of_rows[chosen]])
         weight, held_out = self.rows.weight[chosen] * times, self.held_out[chosen]
         forest, levels = NO_TREES, self.levels
         for width in sorted({len(levels) - len(self.predictors.sources), len(levels)}):
@@ -188,4 +208,5 @@ class _Trees:
         if not len(forest.value):
             return 0.0
         arm, alone = self.rows.arm[chosen, None], forest._replace(output=forest.output * 0)
-        return alone.sums(self.of_arms, self.of_rows[chosen], arm, 1)[0, 0]
+        of_slots = self.rows.candidate_features[chosen]
+        return alone.sums(self.of_arms, of_slots, self.of_rows[chosen], arm, 1)[0, 0]

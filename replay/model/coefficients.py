@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
+from scipy.linalg import block_diag
 
 from replay.arrays import Floats
 from replay.log.encoding import Encoding, Feature
@@ -29,13 +30,17 @@ def coefficient_table(
     context, of_arms = encoding.features, encoding.arm_feature_columns
     forms = _decoding(context)[np.ix_(design.z_column, design.z_column)]
     forms *= _decoding(of_arms)[np.ix_(design.arm_column, design.arm_column)]
+    listed, first = _decoding(encoding.candidate_features), len(forms)
+    forms = block_diag(forms, listed[1:, 1:])
+    forms[0, first:] = listed[0, 1:]
     names, own = design.names(encoding), forms[:, : design.own]
     parts: list[tuple[Sequence[str | None], list[str], Floats | None, Floats]]
     if problem.features.shared:
         effects = problem.arms, [ARM_EFFECT], own[:1], np.zeros_like(forms[:1])
         parts = [([None], names, None, forms), *[effects] * design.own]
     else:
-        parts = [(problem.arms, names, own, forms)]
+        parts = [(problem.arms, names[:first], own[:first], forms[:first])]
+        parts += [([None], names[first:], None, forms[first:])] * (len(names) > first)
 
     def moments(posterior: Posterior) -> Iterator[tuple[Floats, Floats]]:
         return (posterior.moments_of(common, own) for _, _, own, common in parts)

@@ -23,6 +23,7 @@ class Design:
     """Column j is arm_features[arm, arm_column[j]] * [1, context][z_column[j]].
 
     Column 0 is the constant. Each arm departs from the common weights on the first `own` columns.
+    The candidate features come after all these.
     """
 
     arm_features: Floats  # the constant first
@@ -31,13 +32,17 @@ class Design:
     own: int
     group: Integers  # columns of one group have weights of a similar size; the constant's is 0
 
+    @property
+    def width(self) -> int:
+        return len(self.group)
+
     def names(self, encoding: Encoding) -> list[str]:
         sides = encoding.arm_feature_columns, encoding.features
         return [
             " * ".join(side[j - 1].name for side, j in zip(sides, pair, strict=True) if j)
             or "constant"
             for pair in zip(self.arm_column, self.z_column, strict=True)
-        ]
+        ] + [feature.name for feature in encoding.candidate_features]
 
     def rows(self, batch: Batch, weight_scale: float) -> Observations:
         small = np.min_scalar_type(len(self.arm_features))  # NumPy sorts these by radix
@@ -48,13 +53,19 @@ class Design:
             x = x.take(self.z_column, axis=1)
         if self.arm_column.any():
             x *= self.arm_features[:, self.arm_column].take(batch.arm, axis=0)
+        if self.width > len(self.z_column):
+            x = np.hstack([x, batch.candidate_features[np.arange(len(batch)), batch.slot]])
         return Observations.of(x, batch.arm, batch.outcome, batch.weight * weight_scale)
 
     def arm_weights(self, weights: Weights) -> Floats:
         features = FeatureMap(True, self.arm_features, self.arm_column, self.z_column, 1.0)
-        total = arm_weights(features, weights.common[None], int(self.z_column.max()))
+        common = weights.common[None, :, : len(self.z_column)]
+        total = arm_weights(features, common, int(self.z_column.max()))
         total[:, :, self.z_column[: self.own]] += weights.own
         return total
+
+    def candidate_weights(self, weights: Weights) -> Floats:
+        return weights.common[:, len(self.z_column) :]
 
 
 def plain_encoding(problem: Problem) -> Encoding:
@@ -108,4 +119,5 @@ def design_for(problem: Problem, encoding: Encoding, sample: Batch, shrink: bool
     kinds = np.where(widths >= _MANY_LEVELS, np.arange(len(widths)) + 2, 1)
     kind = np.append(0, np.repeat(kinds, widths))[z_column]
     group = np.unique(2 * kind + (arm_column > 0), return_inverse=True)[1]
+    group = np.append(group, np.full(len(problem.candidate_names), group.max() + 1))
     return Design(table, arm_column, z_column, own, group)

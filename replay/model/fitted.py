@@ -12,6 +12,7 @@ from replay.arrays import Floats
 from replay.errors import listing
 from replay.log.batch import pieces
 from replay.log.encoding import Encoding
+from replay.log.prices import expected_pay
 from replay.log.problem import Problem
 from replay.model.coefficients import coefficient_table
 from replay.model.design import Design
@@ -50,6 +51,10 @@ class FittedLogit(OutcomeModel):
     def weights(self) -> Floats:
         return self.design.arm_weights(self.posterior.mode)
 
+    @property
+    def candidate_weights(self) -> Floats:
+        return self.design.candidate_weights(self.posterior.mode)
+
     @cached_property
     def theta(self) -> Floats:
         """Blocks by K by d, on the x that policies see. A shared theta omits arms' own effects."""
@@ -57,7 +62,8 @@ class FittedLogit(OutcomeModel):
         scale = np.where(features.z_column > 0, features.context_scale, 1.0)
         if not features.shared:
             return self.weights / scale
-        return self.posterior.mode.common[None, :, -features.dimension :] / scale
+        end = len(self.design.z_column)
+        return self.posterior.mode.common[None, :, end - features.dimension : end] / scale
 
     @cached_property
     def coefficients(self) -> pl.DataFrame:
@@ -81,14 +87,11 @@ class FittedLogit(OutcomeModel):
         """
         problem, parts = self.problem, []
         for batch in pieces(problem, self.encoding.encode(source)):
-            row, arm = batch.row, batch.arm
-            if arm[0] >= 0:
-                chances = self.logged_probabilities(batch)
-            else:
-                offered = batch.offered(len(problem.arms))
-                place = np.nonzero(offered >= 0)
-                row, arm, chances = row[place[0]], offered[place], self.probabilities(batch)[place]
-            columns = {"row": row, "arm": arm, "revenue": chances @ problem.revenue}
+            asked = batch.offering(batch.arm) if batch.arm[0] >= 0 else batch
+            offered, chances = asked.offered(len(problem.arms)), self.probabilities(asked)
+            place = np.nonzero(offered >= 0)
+            revenue, chances = expected_pay(problem, asked, chances)[place], chances[place]
+            columns = {"row": asked.row[place[0]], "arm": offered[place], "revenue": revenue}
             columns |= {f"p_{name}": chances[:, k] for k, name in enumerate(problem.outcomes)}
             parts.append(pl.DataFrame(columns))
         table = pl.concat(parts)

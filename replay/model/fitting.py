@@ -10,6 +10,7 @@ from replay.arrays import Floats
 from replay.errors import InputError
 from replay.log.batch import Batch
 from replay.log.log import Log
+from replay.log.prices import typical_rewards, with_learned_pay
 from replay.log.problem import Problem
 from replay.model.design import Design, design_for, plain_encoding
 from replay.model.fitted import FittedLogit
@@ -40,6 +41,7 @@ def fit_logit(log: Log, shrink: bool = True) -> FittedLogit:
     sample = log.sample(most, generator(0, "fit"))
     if not len(sample) or len(problem.outcomes) < 2:
         raise InputError("A fit needs a log with rows, and at least two outcomes.")
+    problem = with_learned_pay(problem, sample)
     encoding = log.encoding or plain_encoding(problem)
     design = design_for(problem, encoding, sample, shrink)
     solution, rows = fit_rows(problem, design, sample, shrink), len(log)
@@ -72,7 +74,7 @@ def fit_rows(
     """The fit to rows in memory."""
     rows = design.rows(batch, _weight_scale(problem, batch))
     counts = np.bincount(rows.outcome, rows.weight, len(problem.outcomes)) + 0.5
-    mean = np.zeros((len(counts) - 1, len(design.z_column)))
+    mean = np.zeros((len(counts) - 1, design.width))
     mean[:, 0] = np.log(counts[1:] / counts[0])
     if near:
         return _climb(lambda: [rows], near.mode, lambda _: near.shrinkage)
@@ -160,6 +162,6 @@ def _weight_scale(problem: Problem, batch: Batch) -> float:
 def _revenue_error(problem: Problem, batch: Batch) -> Floats:
     """The standard error of each outcome's revenue, where a reward column varies within it."""
     outcomes = len(problem.outcomes)
-    errors = batch.weight * (batch.reward - problem.revenue[batch.outcome])
+    errors = batch.weight * (typical_rewards(problem, batch) - problem.revenue[batch.outcome])
     total = np.bincount(batch.outcome, batch.weight, outcomes)
     return np.sqrt(np.bincount(batch.outcome, errors**2, outcomes)) / np.where(total, total, 1)

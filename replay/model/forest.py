@@ -18,7 +18,7 @@ _SHARED_ROWS, _SHARED_SHARE = 8, 0.2
 class Forest(NamedTuple):
     """Each node is followed by its left subtree, and then by its right.
 
-    Predictors are numbered with the arm's first, and then the row's.
+    Predictors are numbered with the arm's first, then the slot's, and then the row's.
     """
 
     predictor: Integers  # int32, or LEAF
@@ -36,21 +36,26 @@ class Forest(NamedTuple):
             levels += len(forest.goes_right)
         return Forest(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def sums(self, of_arms: Floats, of_rows: Floats, candidates: Integers, outputs: int) -> Floats:
-        """Outputs by slots by rows, from the predictors of each arm and of each row.
+    def sums(
+        self, of_arms: Floats, of_slots: Floats, of_rows: Floats, candidates: Integers, outputs: int
+    ) -> Floats:
+        """Outputs by slots by rows, from the predictors of each arm, each slot and each row.
 
         A sum is the same to the last bit whichever rows and arms are asked for with it.
         """
         rows, arms = len(of_rows), len(of_arms)
         slots = candidates.shape[1] or arms
-        if rows >= _SHARED_ROWS and slots >= _SHARED_SHARE * arms:
+        if rows >= _SHARED_ROWS and slots >= _SHARED_SHARE * arms and not of_slots.size:
             sums = _walked(self, of_arms, of_rows, outputs)
             if not candidates.shape[1]:
                 return sums
             return sums[:, candidates.T, np.arange(rows)]
-        pairs = np.empty((slots, rows, of_arms.shape[1] + of_rows.shape[1]), np.float32)
+        first, second = of_arms.shape[1], of_arms.shape[1] + of_slots.shape[2]
+        pairs = np.empty((slots, rows, second + of_rows.shape[1]), np.float32)
         shown = of_arms[candidates.T] if candidates.shape[1] else of_arms[:, None]
-        pairs[..., : of_arms.shape[1]], pairs[..., of_arms.shape[1] :] = shown, of_rows
+        pairs[..., :first], pairs[..., second:] = shown, of_rows
+        if of_slots.size:
+            pairs[..., first:second] = of_slots.transpose(1, 0, 2)
         sums = _walked(self, np.zeros((1, 0), np.float32), pairs.reshape(slots * rows, -1), outputs)
         return sums.reshape(outputs, slots, rows)
 

@@ -1,6 +1,7 @@
 """The shrunk linear fits that trees start from, on as many columns as can be fitted quickly."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -52,10 +53,16 @@ def most_features(problem: Problem, rows: int) -> int:
     return max(int(min(weights, _MOST_WEIGHTS) / others), 1)
 
 
+class Linear(NamedTuple):
+    of_arms: Floats  # arms by outputs by weights on [1, context[columns]]
+    of_candidates: Floats  # outputs by candidate features
+
+    def times(self, factor: float) -> "Linear":
+        return Linear(self.of_arms * factor, self.of_candidates * factor)
+
+
 @dataclass(frozen=True, eq=False)
 class LinearStart:
-    """Its fits are arm weights on [1, context[columns]]."""
-
     problem: Problem
     encoding: Encoding
     columns: Integers
@@ -81,27 +88,32 @@ class LinearStart:
         narrowed = encoding.model_copy(update={"context": codes})
         return LinearStart(replace(problem, features=features), narrowed, z_columns[1:] - 1)
 
-    def logits(self, rows: Batch) -> Floats:
-        """Arms by outcomes by weights: the multinomial logit, or base rates if it has no fit."""
+    def logits(self, rows: Batch) -> Linear:
+        """An output per outcome: the multinomial logit, or base rates if it has no fit."""
         outcomes = len(self.problem.outcomes)
         weights = np.zeros((len(self.problem.arms), outcomes, 1 + len(self.columns)))
+        listed = np.zeros((outcomes, len(self.problem.candidate_names)))
         if len(np.unique(rows.outcome)) > 1:
             try:
                 rows, design = self._design(self.problem, rows)
-                weights[:, 1:] = design.arm_weights(fit_rows(self.problem, design, rows).mode)
-                return weights
+                mode = fit_rows(self.problem, design, rows).mode
+                weights[:, 1:], listed[1:] = (
+                    design.arm_weights(mode),
+                    design.candidate_weights(mode),
+                )
+                return Linear(weights, listed)
             except InputError:
                 pass
         weight = rows.weight * len(rows) / (rows.weight.sum() or 1)
         weights[:, :, 0] = np.log(np.bincount(rows.outcome, weight, outcomes) + 0.5)
-        return weights
+        return Linear(weights, listed)
 
-    def amounts(self, rows: Batch, amount: Floats) -> Floats:
-        """Arms by weights: least squares for an amount of mean 0 and variance 1, shrunk alike."""
+    def amounts(self, rows: Batch, amount: Floats) -> Linear:
+        """One output: least squares for an amount of mean 0 and variance 1, shrunk alike."""
         problem = replace(self.problem, outcomes=("below", "above"))
         rows, design = self._design(problem, replace(rows, outcome=(amount > 0).astype(np.int16)))
         weight = rows.weight * rows.weight.sum() / np.sum(rows.weight**2)
-        mean = np.zeros((1, len(design.z_column)))
+        mean = np.zeros((1, design.width))
         zero = Weights(mean, np.zeros((len(problem.arms), 1, design.own)))
         # At zero a logit has the curvature X'WX / 4, and under these weights the slope X'Wy / 2.
         seen = likelihood([design.rows(replace(rows, weight=weight), 4)], zero).curvature
@@ -117,7 +129,7 @@ class LinearStart:
             step = shrinkage.step(shrinkage.variance_fit(posterior))
             shrinkage = replace(shrinkage, variance=shrinkage.variance + 0.6 * step)
             noise = max(1 - posterior.mode.dot(slope) / weight.sum(), 1e-3)
-        return design.arm_weights(posterior.mode)[:, 0]
+        return Linear(design.arm_weights(posterior.mode), design.candidate_weights(posterior.mode))
 
     def _design(self, problem: Problem, rows: Batch) -> tuple[Batch, Design]:
         rows = replace(rows, context=rows.context[:, self.columns], table=None)

@@ -13,6 +13,7 @@ from replay.categorical import softmax
 from replay.compiled import entry
 from replay.log.batch import Batch
 from replay.log.features import FeatureMap
+from replay.log.prices import expected_pay
 from replay.log.problem import Problem
 
 
@@ -30,19 +31,22 @@ def arm_weights(features: FeatureMap, theta: Floats, context_width: int) -> Floa
     return weights
 
 
-def outcome_probabilities(weights: Floats, context: Floats, candidates: Integers) -> Floats:
+def outcome_probabilities(weights: Floats, candidate_weights: Floats, batch: Batch) -> Floats:
     """K + 1 by rows by slots, which keeps NumPy's loops long. Empty slots hold zeros."""
     arms, others, _ = weights.shape
+    context, candidates, described = batch.context, batch.candidates, batch.candidate_features.size
     logits = np.zeros((others + 1, len(context), candidates.shape[1] or arms))
     if candidates.shape[1]:
         _fill_logits(weights, context, candidates, logits)
-        return softmax(logits) * (candidates >= 0)
-    if not context.shape[1] and len(context) > 1:
-        one_row = outcome_probabilities(weights, context[:1], candidates[:1])
+    elif not (context.shape[1] or described) and len(context) > 1:
+        one_row = outcome_probabilities(weights, candidate_weights, batch.take(slice(1)))
         return np.broadcast_to(one_row, logits.shape)
-    z = np.column_stack([np.ones(len(context)), context])
-    np.matmul(z, np.ascontiguousarray(weights.transpose(1, 2, 0)), out=logits[1:])
-    return softmax(logits)
+    else:
+        z = np.column_stack([np.ones(len(context)), context])
+        np.matmul(z, np.ascontiguousarray(weights.transpose(1, 2, 0)), out=logits[1:])
+    if described:
+        logits[1:] += np.einsum("kf,rsf->krs", candidate_weights, batch.candidate_features)
+    return softmax(logits) * (candidates >= 0) if candidates.shape[1] else softmax(logits)
 
 
 @entry
@@ -63,19 +67,24 @@ class OutcomeModel(ABC):
     problem: Problem
 
     @property
+    def candidate_weights(self) -> Floats:
+        """K by candidate features. Every arm has the same."""
+        return np.zeros((len(self.problem.outcomes) - 1, len(self.problem.candidate_names)))
+
+    @property
     @abstractmethod
     def weights(self) -> Floats:
         """Arms by K by 1 + encoded context columns."""
 
     def probabilities(self, batch: Batch) -> Floats:
         """Rows by slots by K + 1."""
-        by_outcome = outcome_probabilities(self.weights, batch.context, batch.candidates)
+        by_outcome = outcome_probabilities(self.weights, self.candidate_weights, batch)
         return by_outcome.transpose(1, 2, 0)
 
     def expected_revenue(self, batch: Batch) -> Floats:
         """Rows by slots."""
-        return np.einsum("rsk,k->rs", self.probabilities(batch), self.problem.revenue)
+        return expected_pay(self.problem, batch, self.probabilities(batch))
 
     def logged_probabilities(self, batch: Batch) -> Floats:
         """Rows by K + 1, for the arm that each row showed."""
-        return outcome_probabilities(self.weights, batch.context, batch.arm[:, None])[:, :, 0].T
+        return self.probabilities(batch.offering(batch.arm))[:, 0]

@@ -5,15 +5,17 @@ Chow-Liu tree). Only weighted counts of pairs of bins are kept.
 """
 
 from datetime import UTC
+from operator import not_
 from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from replay.arrays import Floats, Integers
 from replay.log.batch import Batch, offers
 from replay.log.encoding import MISSING, OTHER, ColumnCode, Encoding, encode_columns
+from replay.log.values import lists_of
 
 BINS = 32
 OTHER_LEVEL = "(other)"
@@ -31,9 +33,52 @@ class Variable(BaseModel):
     counts: list[list[float]] = []  # the parent's bins by this one's
 
 
+class Listed(BaseModel):
+    """A price or a candidate feature: equally likely values, drawn apart from all else."""
+
+    column: str
+    usual: list[float]
+    by_arm: dict[int, list[float]] = {}  # of the arms that are often on offer
+    per_slot: bool = True
+
+    @staticmethod
+    def of(column: str, numbers: Floats, offered: Integers, per_slot: bool) -> "Listed":
+        if not per_slot:
+            return Listed(column=column, usual=_bin_means(numbers[:, 0]), per_slot=False)
+        numbers, arm = numbers[offered >= 0], offered[offered >= 0]
+        parts = np.split(numbers[np.argsort(arm)], np.bincount(arm).cumsum()[:-1])
+        by_arm = {a: _bin_means(part) for a, part in enumerate(parts) if len(part) >= 5 * BINS}
+        return Listed(column=column, usual=_bin_means(numbers), by_arm=by_arm)
+
+    def draw(self, offered: Integers, arms: int, rng: np.random.Generator) -> pl.Series:
+        if not self.per_slot:
+            return pl.Series(self.column, rng.choice(self.usual, len(offered)))
+        table = np.array([self.by_arm.get(arm, self.usual) for arm in range(arms)])
+        places = np.where(offered >= 0, offered * BINS + rng.integers(BINS, size=offered.shape), -1)
+        return lists_of(pl.Series(table.ravel()), places).alias(self.column)
+
+
+def _bin_means(numbers: Floats) -> list[float]:
+    ordered = np.sort(numbers).repeat(BINS if len(numbers) < BINS else 1)
+    return [float(part.mean()) for part in np.array_split(ordered, BINS)]
+
+
+def _listed(encoding: Encoding, sample: Batch) -> list[Listed]:
+    offered = sample.offered(len(encoding.arms))
+    prices = [
+        Listed.of(p.column, sample.prices[:, :, j].astype(float) + p.centre, offered, p.listed)
+        for j, p in enumerate(encoding.prices)
+    ]
+    return prices + [
+        Listed.of(f.column, sample.candidate_features[:, :, j] * f.scale + f.centre, offered, True)
+        for j, f in enumerate(encoding.candidate_features)
+    ]
+
+
 class Population(BaseModel):
     variables: list[Variable]  # in the order of the encoding's columns, then the candidates
     order: list[int]  # parents come first
+    listed: list[Listed] = Field(default=[], exclude_if=not_)
 
     @staticmethod
     def of(encoding: Encoding, sample: Batch, table: pl.DataFrame) -> "Population":
@@ -43,7 +88,8 @@ class Population(BaseModel):
             binned.append(_candidate_sets(sample.candidates))
         variables, bins = [each[0] for each in binned], [each[1] for each in binned]
         weight = sample.weight / sample.weight.mean()
-        return Population(variables=variables, order=_grow_tree(variables, bins, weight))
+        order = _grow_tree(variables, bins, weight)
+        return Population(variables=variables, order=order, listed=_listed(encoding, sample))
 
     def draw(self, encoding: Encoding, rows: int, rng: np.random.Generator) -> Batch:
         """Generated rows, with the user's columns as their table."""
@@ -64,7 +110,13 @@ class Population(BaseModel):
         )
         context = encode_columns(encoding.context, table) if table.width else np.zeros((rows, 0))
         candidates = next((np.array(sets.values)[place] for sets, place in drawn), context[:, :0])
-        return offers(context, candidates=candidates, table=table if table.width else None)
+        arms = len(encoding.arms)
+        bare = offers(context, candidates=candidates)
+        offered = bare.offered(arms)
+        new = {each.column: each for each in self.listed if each.column not in table.columns}
+        table = pl.DataFrame([*table, *(each.draw(offered, arms, rng) for each in new.values())])
+        slots = encoding.by_slot(table, bare.row, bare.candidates)
+        return offers(context, candidates=candidates, table=table if table.width else None, **slots)
 
 
 def _used(encoding: Encoding) -> list[ColumnCode]:

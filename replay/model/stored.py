@@ -2,7 +2,7 @@
 
 from replay.log.encoding import Encoding
 from replay.log.features import FeatureMap
-from replay.log.problem import Problem
+from replay.log.problem import Pricing, Problem
 from replay.model.design import Design
 from replay.model.likelihood import Curvature, Weights
 from replay.model.population import Population
@@ -14,11 +14,15 @@ MODEL_FILE = Archive("model", 1, "replay fit --out")
 COEFFICIENTS = "coefficients.parquet"
 
 _COLUMNS = dict.fromkeys(("arm_features", "arm_column", "z_column"), ARRAY)
+PRICING = Schema(
+    Pricing, dict.fromkeys(("loading", "by_arm", "pooling", "learned"), ARRAY) | {"settled": PLAIN}
+)
 PROBLEM = Schema(
     Problem,
     dict.fromkeys(("arms", "outcomes", "context_names", "feature_norm", "reward_range"), PLAIN)
-    | {"has_outcomes": PLAIN, "revenue": ARRAY}
+    | {"has_outcomes": PLAIN, "revenue": ARRAY, "pricing": PRICING, "candidate_names": PLAIN}
     | {"features": Schema(FeatureMap, _COLUMNS | {"shared": PLAIN, "context_scale": PLAIN})},
+    optional=("pricing", "candidate_names"),
 )
 _QUADRATIC = {
     "score": Schema(Weights, {"common": ARRAY, "own": ARRAY}),

@@ -9,12 +9,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import borrowed, entry, spliced
+from replay.compiled import borrowed, entry, inline_kernel, spliced
 from replay.errors import InputError
-from replay.log.features import FeatureMap, block_and_x, fill_z, per_arm_features
+from replay.log.context import LARGEST_FEATURE
+from replay.log.features import (
+    FeatureMap,
+    block_and_x,
+    fill_z,
+    note_candidate,
+    per_arm_features,
+    with_candidates,
+)
 from replay.log.problem import Problem
 from replay.policies.contract import NO_SLOT, Algorithm, Feedback, Offer
 from replay.policies.learner import Learner, Run
+from replay.policies.ledger import (
+    Ledger,
+    as_taught,
+    blank_revenue,
+    entered,
+    fill_revenue,
+    ledger_for,
+)
 from replay.policies.loop import Backlog, Played, Rounds, play
 
 _building = Lock()
@@ -34,6 +50,8 @@ class Seat(NamedTuple):
     scratch: Floats
     rival: Integers
     round: Integers  # one number: the index of the round being played, for error messages
+    ledger: Ledger | None
+    revenue: Floats | None
 
 
 class CompiledLearner(Learner):
@@ -50,8 +68,12 @@ class CompiledLearner(Learner):
         if not self.sees_context:
             features = per_arm_features(len(problem.arms), 0)
             problem = replace(problem, features=features, context_names=(), feature_norm=1.0)
+        elif problem.candidate_names:
+            problem = _with_candidate_features(problem)
+        priced = self.algorithm.priced
+        ledger = priced and ledger_for(problem, priced.predicts)
         try:
-            state = self.algorithm.start(problem, horizon, **self.settings)
+            state = self.algorithm.start(as_taught(problem, ledger), horizon, **self.settings)
         except InputError as error:
             raise InputError(f"Policy '{self.name}': {error}") from None
         except OverflowError:
@@ -64,19 +86,33 @@ class CompiledLearner(Learner):
             np.zeros(problem.features.dimension),
             np.zeros(1, np.int64),
             np.zeros(1, np.int64),
+            ledger,
+            blank_revenue(ledger),
         )
 
     def play(
         self, run: Run, rounds: Rounds, played: Played, complete: bool, same_offer: bool
     ) -> tuple[int, int]:
+        chooser = (run.state.ledger and self.algorithm.priced) or self.algorithm
         with _building:
-            loop = _loop_for(self.algorithm.choose, self.algorithm.update)
+            loop = _loop_for(chooser.choose, self.algorithm.update)
         try:
             return loop(
                 run.state, run.rng, rounds, run.backlog, played, run.horizon, complete, same_offer
             )
         except (FloatingPointError, NotOffered) as error:
             raise InputError(f"{run.place(rounds, run.state.round[0])}: {error}.") from None
+
+
+def _with_candidate_features(problem: Problem) -> Problem:
+    names, features = problem.candidate_names, problem.features
+    longest = LARGEST_FEATURE * features.context_scale * len(names) ** 0.5
+    return replace(
+        problem,
+        features=with_candidates(features, len(problem.context_names), len(names)),
+        context_names=problem.context_names + names,
+        feature_norm=float(np.hypot(problem.feature_norm, longest)),
+    )
 
 
 @cache
@@ -123,7 +159,9 @@ def _ask(
             count -= 1
         arms = rounds.candidates[i, :count]
     fill_z(seat.features, rounds.context[i], seat.z)
-    offer = Offer(seat.features, seat.z, arms, asked, seat.scratch, seat.rival)
+    _note_candidates(seat.features.of_candidates, seat.features, arms, rounds, i)
+    fill_revenue(seat.ledger, arms, rounds.prices, i, seat.revenue)
+    offer = Offer(seat.features, seat.z, arms, asked, seat.scratch, seat.rival, seat.revenue)
     seat.round[0] = i
     slot, probability = choose(seat.state, offer, rng)
     if slot >= len(arms) or slot < (0 if asked == NO_SLOT else NO_SLOT):
@@ -131,10 +169,23 @@ def _ask(
     return slot, probability
 
 
+@inline_kernel
+def _note_candidates(
+    table: Floats | None, features: FeatureMap, arms: Integers, rounds: Rounds, i: int
+) -> None:
+    if table is not None:
+        values = rounds.candidate_features
+        for slot in range(min(len(arms), values.shape[1])):
+            note_candidate(table, arms[slot], values[i, slot], features.context_scale)
+
+
 @spliced
 def _teach(learner: Any, backlog: Backlog, place: int) -> None:
     seat, _, update = learner
-    arm = backlog.arm[place]
+    arm, outcome, features = backlog.arm[place], backlog.outcome[place], seat.features
+    shown = backlog.candidate_features[place]
+    note_candidate(features.of_candidates, arm, shown, features.context_scale)
+    reward = entered(seat.ledger, arm, outcome, backlog.reward[place], backlog.prices[place])
     fill_z(seat.features, backlog.context[place], seat.z)
     block, x = block_and_x(seat.features, seat.z, arm, seat.scratch)
-    update(seat.state, Feedback(arm, block, x, backlog.outcome[place], backlog.reward[place]))
+    update(seat.state, Feedback(arm, block, x, outcome, reward))

@@ -16,6 +16,7 @@ from replay.log.batch import Batch, pieces
 from replay.log.features import FeatureMap
 from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.policies.ledger import Predicts
 
 NO_SLOT = -1
 
@@ -31,6 +32,7 @@ class Offer(NamedTuple):
     asked: int
     scratch: Floats
     rival: Integers  # one slot that won lately: the quickest to try against `asked`
+    revenue: Any = None  # slots by outcomes, or by failure and success: see `Priced`
 
 
 class Feedback(NamedTuple):
@@ -39,6 +41,13 @@ class Feedback(NamedTuple):
     x: Floats
     outcome: int
     reward: float
+
+
+class Priced(NamedTuple):
+    """An algorithm's `choose` for a log with prices, which finds them in `Offer.revenue`."""
+
+    choose: Callable[[Any, Offer, np.random.Generator], tuple[int, float]]
+    predicts: Predicts = "outcomes"
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,7 @@ class Algorithm:
     sees: Literal["arm", "features"] = "features"
     needs_outcomes: bool = False  # a reward column alone is not enough
     name: str = "compiled"  # in results, when it is passed as an object and not by its spec
+    priced: Priced | None = None  # without it, prices reach the learner only through its rewards
 
 
 class Frozen(ABC):

@@ -70,6 +70,8 @@ class Run:
             np.zeros(ring, np.int32),
             np.zeros(ring, np.int16),
             np.zeros(ring),
+            np.zeros((ring, len(problem.pricing.loading) if problem.pricing else 0), np.float32),
+            np.zeros((ring, len(problem.candidate_names)), np.float32),
         )
 
     @property
@@ -92,7 +94,8 @@ class Run:
         """
         size = len(rounds.known)
         played = Played(np.empty(size, np.int64), np.full(size, asked, np.int32), np.empty(size))
-        same_offer = not (complete or self.learner.sees_context or rounds.candidates.shape[1])
+        varies = rounds.candidates.shape[1] or rounds.prices.shape[1]
+        same_offer = not (complete or self.learner.sees_context or varies)
         read, kept = self.learner.play(self, rounds, played, complete, same_offer)
         return Played(played.kept[:kept], played.slot[:read], played.probability[:read])
 
@@ -106,4 +109,6 @@ def logged_rounds(batch: Batch) -> Rounds:
         batch.slot,
         batch.outcome.reshape(-1, 1),
         batch.reward.reshape(-1, 1),
+        batch.prices,
+        batch.candidate_features,
     )

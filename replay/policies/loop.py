@@ -7,6 +7,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.compiled import copy_start, spliced
+from replay.log.batch import no_slots
 from replay.policies.contract import NO_SLOT
 
 EVERY_SLOT = -2
@@ -25,6 +26,8 @@ class Rounds(NamedTuple):
     known: Integers  # int32
     outcome: Integers  # int16
     reward: Floats  # float64
+    prices: Floats = no_slots(0)  # these two as in a Batch
+    candidate_features: Floats = no_slots(0)
 
 
 class Backlog(NamedTuple):
@@ -37,6 +40,8 @@ class Backlog(NamedTuple):
     arm: Integers
     outcome: Integers
     reward: Floats
+    prices: Floats  # these two of the chosen slot
+    candidate_features: Floats
 
 
 class Played(NamedTuple):
@@ -67,6 +72,7 @@ def play(
     """
     counts, ring = backlog.counts, len(backlog.arm)
     knowns, slots, probabilities = rounds.known, played.slot, played.probability
+    price_slots, feature_slots = rounds.prices.shape[1], rounds.candidate_features.shape[1]
     wanted, kept = horizon - counts[0], 0
     slot, probability = NO_SLOT, np.nan
     if wanted <= 0:
@@ -87,6 +93,10 @@ def play(
         backlog.arm[place] = rounds.candidates[i, slot] if rounds.candidates.shape[1] else slot
         backlog.outcome[place] = rounds.outcome[i, column]
         backlog.reward[place] = rounds.reward[i, column]
+        if price_slots:
+            copy_start(backlog.prices[place], rounds.prices[i, min(slot, price_slots - 1)])
+        if feature_slots:
+            copy_start(backlog.candidate_features[place], rounds.candidate_features[i, slot])
         counts[0] += 1
         if counts[0] - counts[1] >= backlog.batch_size + backlog.delay:
             for _ in range(backlog.batch_size):

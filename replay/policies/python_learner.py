@@ -10,7 +10,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, listing
-from replay.log.batch import Batch
+from replay.log.batch import BY_SLOT, Batch
 from replay.log.problem import Problem
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run
@@ -128,5 +128,6 @@ def _offers(
 def _quick_to_index(fields: Any) -> Any:
     """The same memory as views, which give plain numbers several times faster than arrays do."""
     arrays = {name: each for name, each in fields._asdict().items() if isinstance(each, np.ndarray)}
-    arrays.pop("context", None)  # it is read by whole rows, which a view cannot give
+    for name in ("context", *BY_SLOT):  # they are read by whole rows, which a view cannot give
+        arrays.pop(name, None)
     return fields._replace(**{name: each.data for name, each in arrays.items()})

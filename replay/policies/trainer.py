@@ -11,7 +11,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.errors import Unanswerable
-from replay.log.batch import Batch
+from replay.log.batch import BY_SLOT, Batch
 from replay.log.encoding import Encoding
 from replay.log.log import Log
 from replay.log.problem import Problem
@@ -119,7 +119,8 @@ def penalised(problem: Problem, rows: Batch, penalty: Floats) -> tuple[Problem, 
 
 
 def training_rows(log: Log) -> int:
-    width = len(log.problem.context_names) + next(log.batches()).candidates.shape[1] + 1
+    row = next(log.batches()).take(slice(1))
+    width = 1 + sum(getattr(row, name).size for name in ("context", "candidates", *BY_SLOT))
     return min(len(log), MOST_ROWS, MOST_CELLS // width)
 
 

@@ -26,6 +26,7 @@ class Schema:
     build: Callable[..., Any]
     keys: Mapping[str, Any]
     renamed: Mapping[str, str] = field(default_factory=dict)  # a stored key's attribute today
+    optional: tuple[str, ...] = ()  # keys that older files lack
 
 
 class OneOf(dict[str, Schema]):
@@ -130,5 +131,6 @@ def _unpacked(stored: Any, kind: Any, archive: ZipFile) -> Any:
         return _unpacked(record, kind[name], archive)
     if not isinstance(kind, Schema):
         return kind.model_validate(stored)
-    parts = {key: _unpacked(stored[key], part, archive) for key, part in kind.keys.items()}
+    keys = (key for key in kind.keys if key in stored or key not in kind.optional)
+    parts = {key: _unpacked(stored[key], kind.keys[key], archive) for key in keys}
     return kind.build(**{kind.renamed.get(key, key): part for key, part in parts.items()})

@@ -24,9 +24,14 @@ def no_context(rows: int, rng: np.random.Generator) -> Batch:
 class Environment(OutcomeModel):
     problem: Problem
     theta: Floats  # blocks by K by d
-    contexts: Contexts = no_context  # draws rows, of which only contexts and candidates matter
+    contexts: Contexts = no_context  # draws rows, of which only what precedes the choice matters
     features: FeatureMap | None = None  # theta's, if they are not those that policies see
     encoding: Encoding | None = None  # of the user's columns, where contexts come with them
+    of_candidates: Floats | None = None  # K by candidate features
+
+    @property
+    def candidate_weights(self) -> Floats:
+        return super().candidate_weights if self.of_candidates is None else self.of_candidates
 
     @cached_property
     def weights(self) -> Floats:

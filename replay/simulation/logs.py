@@ -12,7 +12,7 @@ from replay.log.batch import Batch
 from replay.log.log import Log
 from replay.policies.contract import NO_SLOT, Frozen
 from replay.policies.frozen.uniform import Uniform
-from replay.policies.learner import Run
+from replay.policies.learner import Run, logged_rounds
 from replay.policies.loop import Rounds
 from replay.policies.specs import Policy
 from replay.runtime.tasks import generator
@@ -97,14 +97,13 @@ class _Logger:
         parts, start = [], 0
         while start < len(offered):
             block = slice(start, start + self.run.kept // _GROWTH + 1)
-            parts.append(
-                self._poll(Rounds._make(part[block] for part in chunk.rounds), offered[block])
-            )
+            rounds = Rounds._make(part[block] for part in chunk.rounds)
+            parts.append(self._poll(rounds, chunk.batch.take(block), offered[block]))
             start = block.stop
         slots, propensities = zip(*parts, strict=True)
         return np.concatenate(slots), np.concatenate(propensities)
 
-    def _poll(self, rounds: Rounds, offered: Integers) -> tuple[Integers, Floats]:
+    def _poll(self, rounds: Rounds, batch: Batch, offered: Integers) -> tuple[Integers, Floats]:
         rows, eligible = np.arange(len(offered)), offered >= 0
         votes = eligible / eligible.sum(axis=1, keepdims=True)
         asking = rounds._replace(known=np.full(len(rows), NO_SLOT, np.int32))
@@ -112,11 +111,7 @@ class _Logger:
             votes[rows, self.run.play(asking, complete=True).slot] += 1
         slot, propensity = _drawn(votes / (VOTES + 1), self.run.rng)
         # Offered the drawn arm alone, the learner has to take it, and so learns from it.
-        self.run.play(
-            rounds._replace(
-                candidates=offered[rows, slot].reshape(-1, 1),
-                outcome=rounds.outcome[rows, slot].reshape(-1, 1),
-                reward=rounds.reward[rows, slot].reshape(-1, 1),
-            )
-        )
+        outcome, reward = rounds.outcome[rows, slot], rounds.reward[rows, slot]
+        shown = replace(batch, row=rounds.row, outcome=outcome, reward=reward)
+        self.run.play(logged_rounds(shown.offering(offered[rows, slot])))
         return slot, propensity

@@ -40,7 +40,7 @@ class EnvironmentPosterior:
         # A bootstrap of the pool, which is itself only a sample of who comes.
         chances = weight / weight.sum() if np.ptp(weight) else None
         contexts = partial(_rows_from, self.pool, rng.choice(len(weight), len(weight), p=chances))
-        return fitted_environment(problem, self.design.arm_weights(weights), contexts)
+        return fitted_environment(problem, self.design, weights, contexts)
 
     def _inflation(self, change: Weights) -> Floats:
         """How much scattering the logits raises each outcome's rate, as exp is convex.
@@ -58,9 +58,12 @@ class EnvironmentPosterior:
         return inflation * (0.5 - odds / (1 + odds.sum()))
 
 
-def fitted_environment(problem: Problem, weights: Floats, contexts: Contexts) -> Environment:
+def fitted_environment(
+    problem: Problem, design: Design, weights: Weights, contexts: Contexts
+) -> Environment:
     features = per_arm_features(len(problem.arms), len(problem.context_names))
-    return Environment(problem, weights, contexts, features)
+    listed = design.candidate_weights(weights)
+    return Environment(problem, design.arm_weights(weights), contexts, features, None, listed)
 
 
 def _rows_from(pool: Batch, members: Integers, rows: int, rng: np.random.Generator) -> Batch:

@@ -7,6 +7,7 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.log.batch import Batch
+from replay.log.prices import slot_revenue
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.simulation.environment import Environment
 
@@ -38,7 +39,13 @@ def draw_chunks(
         for chance in probabilities[:-1]:
             uniform -= chance
             outcome += uniform >= 0
-        revenue = np.einsum("krs,k->rs", probabilities, problem.revenue)
+        if problem.pricing:
+            pays = slot_revenue(problem, batch)
+            revenue = np.einsum("krs,rsk->rs", probabilities, pays)
+            reward = np.take_along_axis(pays, outcome[:, :, None], axis=2).reshape(outcome.shape)
+        else:
+            revenue = np.einsum("krs,k->rs", probabilities, problem.revenue)
+            reward = problem.revenue.take(outcome)
         eligible = batch.candidates >= 0 if batch.candidates.shape[1] else True
         rounds = Rounds(
             np.arange(start, start + rows),
@@ -46,7 +53,9 @@ def draw_chunks(
             batch.candidates,
             np.full(rows, EVERY_SLOT, np.int32),
             outcome,
-            problem.revenue.take(outcome),
+            reward,
+            batch.prices,
+            batch.candidate_features,
         )
         best = revenue.max(axis=1, where=eligible, initial=-np.inf)
         yield Chunk(batch, rounds, probabilities, revenue, best)

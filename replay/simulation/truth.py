@@ -11,6 +11,7 @@ import polars as pl
 
 from replay.diagnostics.fit import Diagnosis, diagnose
 from replay.errors import InputError, listing
+from replay.log.limits import MOST_CANDIDATES
 from replay.log.log import Log, require_log
 from replay.model.fitted import FittedLogit
 from replay.model.fitting import fit_logit
@@ -58,7 +59,7 @@ class GroundTruth(FittedLogit):
     def environment(self) -> Environment:
         """The best guess taken as true, with generated contexts."""
         draw = partial(self.population.draw, self.encoding)
-        environment = fitted_environment(self.problem, self.weights, draw)
+        environment = fitted_environment(self.problem, self.design, self.posterior.mode, draw)
         return replace(environment, encoding=drawn_part(self.encoding))
 
     def environments(self, seed: int, columns: Sequence[str] = ()) -> EnvironmentPosterior:
@@ -66,7 +67,11 @@ class GroundTruth(FittedLogit):
         rng = generator(seed, "contexts")
         if self.log is not None:
             pool = self.log.sample(self._pool_rows, rng, columns)
-        elif missing := set(columns) - {code.column for code in drawn_part(self.encoding).context}:
+        elif (
+            missing := set(columns)
+            - {code.column for code in drawn_part(self.encoding).context}
+            - {*self.encoding.slot_columns}
+        ):
             raise InputError(
                 f"A policy reads {listing(sorted(missing))} from the log, which a loaded model "
                 "does not have. Simulate on a fit to the log itself."
@@ -78,7 +83,8 @@ class GroundTruth(FittedLogit):
 
     @property
     def _pool_rows(self) -> int:
-        return min(POOL_ROWS, _POOL_CELLS // (len(self.problem.context_names) + 1))
+        listed = len(self.encoding.slot_columns) * min(len(self.problem.arms), MOST_CANDIDATES)
+        return min(POOL_ROWS, _POOL_CELLS // (len(self.problem.context_names) + listed + 1))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a zip of JSON, NumPy arrays and the coefficients. Only a model is replaced."""

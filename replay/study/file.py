@@ -23,7 +23,7 @@ class Study(Settings):
     format: int = FORMAT
     policies: Names | None = None
     log: LogSettings
-    revenue: dict[str, float] | None = None
+    revenue: dict[str, float | str] | None = None
     policy_folder: Path = Path()  # where `table:path=` looks
 
     def relative_to(self, folder: Path) -> Self:

@@ -1,6 +1,7 @@
 """`replay.generate`: a Parquet log from a model or an instance, and a study file that reads it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from replay.errors import InputError, Unanswerable
 from replay.log.batch import Batch
 from replay.log.encoding import Encoding
 from replay.log.limits import BATCH_ROWS
-from replay.log.problem import Problem
+from replay.log.prices import departures
+from replay.log.problem import Pricing, Problem
 from replay.log.sources.table import plain_name
 from replay.log.study_folder import (
     ARMS_FILE,
@@ -85,22 +87,52 @@ class _Writer:
         self.seen = np.zeros(len(problem.outcomes), bool)
         columns = [code.column for code in encoding.context if code.features]
         self.keys: dict[str, Any] = {"path": LOG_FILE}
-        self.taken = set(map(plain_name, columns))
+        self.revenue: dict[int, float | str] = dict(enumerate(problem.revenue.tolist()))
+        self.taken = set(map(plain_name, [*columns, *encoding.slot_columns]))
         self._name("action", encoding.action)
         self._name("outcome", "outcome")
         self._name("propensity", "propensity")
         self.keys["context"] = [name for name in columns if name != encoding.position]
         if encoding.position in columns:
             self.keys["position"] = encoding.position
+        if problem.candidate_names:
+            self.keys["candidate_features"] = list(problem.candidate_names)
+        self.derived: dict[int, str] = {}  # outcomes whose revenue no drawn column holds
+        if problem.pricing and len(problem.pricing.loading):
+            self._name_prices(problem.pricing)
+        elif problem.pricing:
+            self._name("reward", "reward")
+
+    def _name_prices(self, pricing: Pricing) -> None:
+        prices = self.encoding.prices
+        fixed = self.problem.revenue - [each.centre for each in prices] @ pricing.loading
+        costs = (pricing.loading == -1).all(axis=1)
+        if costs.any():
+            self.keys["cost"] = prices[costs.argmax()].column
+        self.besides_cost = replace(pricing, loading=pricing.loading * ~costs[:, None])
+        self.mean_cost = float(costs @ [each.centre for each in prices])
+        for k, amount in enumerate(fixed.tolist()):
+            paid = np.flatnonzero(self.besides_cost.loading[:, k])
+            by_arm = (pricing.by_arm + pricing.learned)[:, k].any()
+            if not (by_arm or len(paid)):
+                self.revenue[k] = round(amount, 12)
+            elif not by_arm and pricing.settled and (pricing.loading[paid, k] == 1).all():
+                self.revenue[k] = prices[paid[0]].column
+            else:
+                self.revenue[k] = self.derived[k] = self._new(f"{self.problem.outcomes[k]}_revenue")
 
     def _name(self, role: str, wanted: str) -> str:
-        """The role's column, under a name that no other column has."""
+        """The role's column."""
         if role not in self.keys:
-            while plain_name(wanted) in self.taken:
-                wanted += "_"
-            self.taken.add(plain_name(wanted))
-            self.keys[role] = wanted
+            self.keys[role] = self._new(wanted)
         return self.keys[role]
+
+    def _new(self, wanted: str) -> str:
+        """A name that no other column has."""
+        while plain_name(wanted) in self.taken:
+            wanted += "_"
+        self.taken.add(plain_name(wanted))
+        return wanted
 
     def frame(self, batch: Batch) -> pl.DataFrame:
         problem, arms = self.problem, pl.Series(self.problem.arms)
@@ -113,6 +145,15 @@ class _Writer:
         if batch.candidates.shape[1]:
             name = self._name("candidates", self.encoding.candidates or "candidates")
             columns[name] = lists_of(arms, batch.candidates)
+        if "reward" in self.keys:
+            columns[self.keys["reward"]] = pl.Series(batch.reward)
+        for k, name in self.derived.items():
+            pays = (
+                departures(self.besides_cost, batch)[:, :, k] + problem.revenue[k] + self.mean_cost
+            )
+            cells = np.arange(pays.size).reshape(pays.shape)
+            places = np.where(batch.offered(len(arms)) >= 0, cells, -1)
+            columns[name] = lists_of(pl.Series(pays.ravel()), places)
         if batch.table is not None:
             return pl.DataFrame(columns).hstack(batch.table)
         return pl.DataFrame(
@@ -129,12 +170,16 @@ class _Writer:
             )
             self.keys["arm_features"] = ARMS_FILE
         # The reference outcome is the one left out, and a label that the log lacks is refused.
-        priced = self.seen & ((np.arange(len(self.seen)) > 0) | (problem.revenue != 0))
+        priced = [k for k, amount in self.revenue.items() if self.seen[k] and (k or amount)]
         revenue = [
-            setting(problem.outcomes[k], float(problem.revenue[k])) for k in np.flatnonzero(priced)
+            "",
+            "[revenue]",
+            *(setting(problem.outcomes[k], self.revenue[k]) for k in priced),
         ]
         roles = [setting(key, value) for key, value in self.keys.items()]
-        write_study(folder, [comment(heading), "", "[log]", *roles, "", "[revenue]", *revenue])
+        write_study(
+            folder, [comment(heading), "", "[log]", *roles, *revenue * ("reward" not in self.keys)]
+        )
 
 
 def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:

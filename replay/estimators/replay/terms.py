@@ -3,8 +3,6 @@
 `play` gives the scored rows, their places in the batch, and how many rows the run went through.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from replay.arrays import Flags, Floats, Integers
@@ -77,7 +75,7 @@ class DoublyRobust:
         if len(needed):
             chosen = batch.offered(len(run.problem.arms))[needed, played.slot[needed]]
             # Offered the chosen arm alone, the model does not work out a thousand others.
-            alone = replace(batch.take(needed), candidates=chosen[:, None])
+            alone = batch.take(needed).offering(chosen)
             guess[needed] = self.model.expected_revenue(alone)[:, 0]
         typical = self.batch.reward.mean()  # any is unbiased, and a close one adds least noise
         score = typical + sample * (guess - typical) + importance * (batch.reward - guess)

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
-from replay.policies.parts.rules import mostly_highest
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
+from replay.policies.parts.rules import mostly_highest, paid
 from replay.policies.parts.settings import Share
 from replay.policies.parts.tally import Tally, add_to_tally, empty_tally
 
@@ -39,4 +39,14 @@ def update(state: State, feedback: Feedback) -> None:
     add_to_tally(state.tally, feedback)
 
 
-POLICY = Algorithm(start, choose, update, sees="arm")
+@inline_kernel
+def mean_pay(state: State, arm: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    return paid(mean_revenue(state, arm, x, rng), revenue) if state.tally.pulls[arm] else np.inf
+
+
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return mostly_highest(None, state.epsilon, state, offer, rng, mean_pay)
+
+
+POLICY = Algorithm(start, choose, update, sees="arm", priced=Priced(choose_priced, "mean"))

@@ -8,9 +8,9 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.pooled import reward_span
-from replay.policies.parts.rules import highest_draw
+from replay.policies.parts.rules import highest_draw, highest_paying, paid
 from replay.policies.parts.settings import Positive
 
 
@@ -54,4 +54,14 @@ def update(state: State, feedback: Feedback) -> None:
     state.between[feedback.arm] += share * (1 - share)
 
 
-POLICY = Algorithm(start, choose, update, sees="arm")
+@inline_kernel
+def drawn_pay(state: State, arm: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    return paid(drawn_mean(state, arm, x, rng), revenue)
+
+
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(drawn_pay, state, offer, rng)[0], np.nan
+
+
+POLICY = Algorithm(start, choose, update, sees="arm", priced=Priced(choose_priced, "mean"))

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.pooled import RewardScale, add_to_scale, deviation, reward_scale
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying, paid
 from replay.policies.parts.settings import Constants, NonNegative
 from replay.policies.parts.tally import Tally, add_to_tally, empty_tally
 
@@ -55,4 +55,14 @@ def update(state: State, feedback: Feedback) -> None:
     state.width[0] = state.exploration * unit * math.sqrt(2 * math.log(state.scale.rounds[0]))
 
 
-POLICY = Algorithm(start, choose, update, sees="arm")
+@inline_kernel
+def priced_bound(state: State, arm: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    return paid(upper_bound(state, arm, x, rng), revenue) if state.tally.pulls[arm] else np.inf
+
+
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(priced_bound, state, offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, sees="arm", priced=Priced(choose_priced, "mean"))

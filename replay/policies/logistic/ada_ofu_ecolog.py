@@ -9,7 +9,7 @@ from numpy.random import Generator
 from replay.arrays import Floats, Integers
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.admissible import (
     Sample,
     add_to_sample,
@@ -26,11 +26,11 @@ from replay.policies.parts.ecolog import (
     practical_ecolog,
     step,
 )
-from replay.policies.parts.ellipsoids import at_best, at_centre, best_is_below
+from replay.policies.parts.ellipsoids import at_best, at_centre, best_is_below, paid_at_best
 from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.link import logistic_slope
 from replay.policies.parts.premises import Premises
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 
 
@@ -118,4 +118,9 @@ def set_aside(
     return True
 
 
-POLICY = Algorithm(start, choose, update)
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(paid_at_best, (state.ecolog.sets, state.ecolog.base), offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced, "success"))

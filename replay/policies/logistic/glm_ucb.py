@@ -10,8 +10,15 @@ starts at I instead, and the fit has the ridge 1 / kappa that goes with it.
 import numpy as np
 
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm
-from replay.policies.multinomial.mnl_ucb import State, choose, practical_state, state_with, update
+from replay.policies.contract import Algorithm, Priced
+from replay.policies.multinomial.mnl_ucb import (
+    State,
+    choose,
+    choose_priced,
+    practical_state,
+    state_with,
+    update,
+)
 from replay.policies.parts.premises import LEAST_RIDGE, Premises
 from replay.policies.parts.radius import Radius, growing_radius
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
@@ -35,4 +42,4 @@ def start(
     return state_with(premises, ridge, 1, Radius(growth=growth), given.kappa / 2, in_gram_norm=True)
 
 
-POLICY = Algorithm(start, choose, update)
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced, "success"))

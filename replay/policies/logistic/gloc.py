@@ -12,7 +12,7 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.assumptions import UNUSED, Assumptions, practical_radius
 from replay.policies.parts.ellipsoids import (
     Ellipsoids,
@@ -20,10 +20,11 @@ from replay.policies.parts.ellipsoids import (
     at_centre,
     best_is_below,
     ellipsoids_at_zero,
+    paid_at_best,
 )
 from replay.policies.parts.online_newton import Newton, newton_step, online_newton
 from replay.policies.parts.premises import Premises
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.simd import add_scaled, dot
 
@@ -89,4 +90,9 @@ def update(state: State, feedback: Feedback) -> None:
         sets.radius[block] = paper_radius(state.given, state.regret[block], state.misfit[block])
 
 
-POLICY = Algorithm(start, choose, update)
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(paid_at_best, (state.sets, state.newton.base), offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced, "success"))

@@ -7,10 +7,11 @@ sqrt((4 + 8 S) kappa) / 4 * gamma_t * |x|_{V^-1}, with V = kappa lambda I + the 
 import numpy as np
 
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm
+from replay.policies.contract import Algorithm, Priced
 from replay.policies.multinomial.mnl_ucb import (
     State,
     choose,
+    choose_priced,
     paper_ridge,
     practical_state,
     state_with,
@@ -44,4 +45,4 @@ def start(
     return state_with(premises, ridge, given.kappa * ridge, gamma, factor)
 
 
-POLICY = Algorithm(start, choose, update)
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced, "success"))

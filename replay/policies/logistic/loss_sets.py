@@ -28,10 +28,11 @@ from replay.policies.parts.likelihood import (
     minimise,
 )
 from replay.policies.parts.linalg import copy_into, invert, norm_in
+from replay.policies.parts.link import logistic
 from replay.policies.parts.premises import PRACTICAL_RIDGE, Premises
 from replay.policies.parts.radius import Radius, radius_at
 from replay.policies.parts.refit import ROUNDS, Fit, centre_prior, empty_fit, observe
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying, paid
 from replay.simd import add_scaled, dot, keep_small
 
 MOST_WORK = 1e9
@@ -172,6 +173,17 @@ def _solve(program: _Program, loss: Loss, tilt: float, scratch: Floats, work: Wo
 def choose(sets: LossSets, offer: Offer, rng: Generator) -> tuple[int, float]:
     sets.scratch_best[0] = -np.inf
     return highest(highest_logit, sets, offer, rng)
+
+
+@inline_kernel
+def highest_pay(sets: LossSets, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    sets.scratch_best[0] = -np.inf  # a lower logit may pay more
+    return paid(logistic(highest_logit(sets, block, x, rng)), revenue)
+
+
+@inline_kernel
+def choose_priced(sets: LossSets, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(highest_pay, sets, offer, rng)
 
 
 @kernel

@@ -5,12 +5,13 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Offer
+from replay.policies.contract import Algorithm, Offer, Priced
 from replay.policies.logistic.warm_up import WarmedEcolog, add_round, paper_start, practical_start
 from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.linalg import norm_in
+from replay.policies.parts.link import logistic
 from replay.policies.parts.premises import Premises
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying, paid
 from replay.policies.parts.settings import Constants, Count, FailureRate, NonNegative, Positive
 from replay.simd import dot
 
@@ -45,4 +46,19 @@ def choose(state: WarmedEcolog, offer: Offer, rng: Generator) -> tuple[int, floa
     return highest(score, state, offer, rng)
 
 
-POLICY = Algorithm(start, choose, add_round)
+@inline_kernel
+def priced_score(
+    state: WarmedEcolog, block: int, x: Floats, rng: Generator, revenue: Floats
+) -> float:
+    value = score(state, block, x, rng)
+    return (
+        value if state.warming[0] else paid(logistic(state.ecolog.base.offset[0] + value), revenue)
+    )
+
+
+@inline_kernel
+def choose_priced(state: WarmedEcolog, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(priced_score, state, offer, rng)
+
+
+POLICY = Algorithm(start, choose, add_round, priced=Priced(choose_priced, "success"))

@@ -8,10 +8,11 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm
+from replay.policies.contract import Algorithm, Priced
 from replay.policies.logistic.loss_sets import (
     LossSets,
     choose,
+    choose_priced,
     loss_sets,
     practical_schedules,
     update,
@@ -43,4 +44,4 @@ def start(
     return loss_sets(premises, schedules, fits_in_ball=True)
 
 
-POLICY = Algorithm(start, choose, update)
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced, "success"))

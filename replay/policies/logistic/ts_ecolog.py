@@ -1,5 +1,6 @@
 """Thompson sampling around an online logistic estimate (Faury et al. 2022)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,15 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.logistic.warm_up import WarmedEcolog, add_round, paper_start, practical_start
 from replay.policies.parts.admissible import Admissible, admits
 from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.ellipsoids import Ellipsoids
 from replay.policies.parts.linalg import copy_into, norm_in
+from replay.policies.parts.link import logistic
 from replay.policies.parts.premises import Premises
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import Score, highest, highest_paying, paid
 from replay.policies.parts.sampling import Sampler, draw_theta, drawn_score, refactor, sampler_for
 from replay.policies.parts.settings import Constants, Count, FailureRate, NonNegative, Positive
 from replay.simd import keep_small
@@ -81,12 +83,23 @@ def score(state: State, block: int, x: Floats, rng: Generator) -> float:
 
 
 @inline_kernel
-def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+def _choose(
+    rule: Callable[..., tuple[int, float]],
+    scorer: Score,
+    state: State,
+    offer: Offer,
+    rng: Generator,
+) -> tuple[int, float]:
     ecolog, warming = state.warmed.ecolog, state.warmed.warming[0] > 0
     if offer.features.shared and not warming:
         draw_admissible(ecolog.region, state.sampler, ecolog.sets, 0, rng)
-    slot, probability = highest(score, state, offer, rng)
+    slot, probability = rule(scorer, state, offer, rng)
     return slot, probability if warming else np.nan
+
+
+@inline_kernel
+def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return _choose(highest, score, state, offer, rng)
 
 
 @inline_kernel
@@ -99,4 +112,15 @@ def update(state: State, feedback: Feedback) -> None:
         refactor(state.sampler, sets, block)
 
 
-POLICY = Algorithm(start, choose, update)
+@inline_kernel
+def priced_score(state: State, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    value, offset = score(state, block, x, rng), state.warmed.ecolog.base.offset[0]
+    return value if state.warmed.warming[0] else paid(logistic(offset + value), revenue)
+
+
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return _choose(highest_paying, priced_score, state, offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced, "success"))

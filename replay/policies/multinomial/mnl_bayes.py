@@ -13,11 +13,12 @@ from numpy.random import Generator
 
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
+from replay.log.features import x_varies
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
 from replay.policies.multinomial.packed import fill_products, pack, packed_forms, pair
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying
 from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
 from replay.simd import dot
@@ -73,7 +74,12 @@ def moderated(logit: float, variance: float) -> float:
 
 @inline_kernel
 def hopeful_revenue(outlook: Outlook, block: int, x: Floats, rng: Generator) -> float:
-    gradient, revenue, products = outlook.scratch_p, outlook.revenue, outlook.scratch_products
+    return hopeful_pay(outlook, block, x, rng, outlook.revenue)
+
+
+@inline_kernel
+def hopeful_pay(outlook: Outlook, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    gradient, products = outlook.scratch_p, outlook.scratch_products
     forms, variances = outlook.forms[block], outlook.scratch_variances
     if outlook.shared:
         fill_products(x, products)
@@ -96,22 +102,26 @@ def hopeful_revenue(outlook: Outlook, block: int, x: Floats, rng: Generator) -> 
 
 
 @inline_kernel
-def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+def _outlook(state: State, offer: Offer) -> Outlook:
     left = max(state.horizon - state.model.counts[SEEN] - 1, 0)
-    if not offer.features.shared:
+    if not x_varies(offer.features):
         fill_products(offer.z, state.scratch_products)
-    outlook = Outlook(
+    return Outlook(
         state.model.belief.mean,
         state.forms,
         state.revenue,
         REACH * left,
         state.exploration,
-        offer.features.shared,
+        x_varies(offer.features),
         state.scratch_p,
         state.scratch_variances,
         state.scratch_products,
     )
-    return highest(hopeful_revenue, outlook, offer, rng)
+
+
+@inline_kernel
+def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest(hopeful_revenue, _outlook(state, offer), offer, rng)
 
 
 @inline_kernel
@@ -123,4 +133,9 @@ def update(state: State, feedback: Feedback) -> None:
         pack(state.model.belief.covariance[block], len(feedback.x), state.forms[block])
 
 
-POLICY = Algorithm(start, choose, update)
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(hopeful_pay, _outlook(state, offer), offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.laplace import (
     LOGITS,
     Belief,
@@ -24,7 +24,7 @@ from replay.policies.parts.laplace import (
 from replay.policies.parts.linalg import cholesky, copy_into
 from replay.policies.parts.pooled import BaseRate, add_to_base_rate, has_constant
 from replay.policies.parts.pooled import base_rate as pooled_rate
-from replay.policies.parts.rules import highest_draw
+from replay.policies.parts.rules import highest_draw, highest_paying
 from replay.policies.parts.settings import NonNegative, Positive
 from replay.policies.parts.softmax import expected_revenue, softmax
 
@@ -71,6 +71,11 @@ def add_noise(vector: Floats, factor: Floats, scale: float, rng: Generator) -> N
 
 @inline_kernel
 def drawn_revenue(state: State, block: int, x: Floats, rng: Generator) -> float:
+    return drawn_pay(state, block, x, rng, state.revenue)
+
+
+@inline_kernel
+def drawn_pay(state: State, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
     belief = state.belief
     logits = belief.scratch_vectors[LOGITS]
     if len(state.factor):
@@ -81,13 +86,18 @@ def drawn_revenue(state: State, block: int, x: Floats, rng: Generator) -> float:
         factorise(belief.scratch_spread)
         add_noise(logits, belief.scratch_spread, state.exploration, rng)
     softmax(logits, logits)
-    return expected_revenue(state.revenue, logits)
+    return expected_revenue(revenue, logits)
+
+
+@inline_kernel
+def _draw_weights(state: State, rng: Generator) -> None:
+    copy_into(state.scratch_weights, state.belief.mean[0])
+    add_noise(state.scratch_weights, state.factor, state.exploration, rng)
 
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    copy_into(state.scratch_weights, state.belief.mean[0])
-    add_noise(state.scratch_weights, state.factor, state.exploration, rng)
+    _draw_weights(state, rng)
     return highest_draw(drawn_revenue, state, offer, rng)
 
 
@@ -102,4 +112,10 @@ def update(state: State, feedback: Feedback) -> None:
     factorise(state.factor)
 
 
-POLICY = Algorithm(start, choose, update)
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    _draw_weights(state, rng)
+    return highest_paying(drawn_pay, state, offer, rng)[0], np.nan
+
+
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))

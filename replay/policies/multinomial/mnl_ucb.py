@@ -13,7 +13,7 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, spliced
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.feasible import Projection, make_feasible, projection_for
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
@@ -28,7 +28,7 @@ from replay.policies.parts.refit import (
     refit,
     revenue_deviation,
 )
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import expected_revenue, fill_logits, softmax
 
@@ -155,4 +155,32 @@ def update(state: State, feedback: Feedback) -> None:
     learn(state, feedback)
 
 
-POLICY = Algorithm(start, choose, update, needs_outcomes=True)
+@inline_kernel
+def norm_ratio(revenue: Floats, usual: Floats) -> float:
+    """The papers' R for one revenue vector, over that for another."""
+    square, usual_square = 0.0, 1e-300
+    for k in range(1, len(revenue)):
+        square += (revenue[k] - revenue[0]) ** 2
+        usual_square += (usual[k] - usual[0]) ** 2
+    return np.sqrt(square / usual_square)
+
+
+@inline_kernel
+def priced_bound(state: State, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    bounds, p = state.bounds, state.bounds.scratch_p
+    fill_logits(bounds.theta[block], x, p)
+    softmax(p, p)
+    if state.factor_per_noise >= 0:
+        factor = state.factor_per_noise * revenue_deviation(state.fit.pooled, revenue)
+    else:
+        factor = bounds.factor[0] * norm_ratio(revenue, bounds.revenue)
+    bonus = factor * bounds.beta[block] * norm_in(bounds.inverse_gram[block], x)
+    return expected_revenue(revenue, p) + bonus
+
+
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(priced_bound, state, offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, needs_outcomes=True, priced=Priced(choose_priced))

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial import mnl_ucb
 from replay.policies.multinomial.mnl_ucb import learn, paper_radius, paper_ridge, state_with
 from replay.policies.parts.blocks import identities
@@ -30,7 +30,7 @@ from replay.policies.parts.linalg import invert, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
 from replay.policies.parts.radius import steady_radius
 from replay.policies.parts.refit import ROUNDS, loss_of
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
 from replay.simd import quadratic_form
@@ -79,17 +79,39 @@ def start(
 def upper_bound(
     parts: tuple[mnl_ucb.Bounds, Slopes], block: int, x: Floats, rng: Generator
 ) -> float:
+    return _bound(parts, block, x, parts[0].revenue, 1.0)
+
+
+@inline_kernel
+def priced_bound(
+    parts: tuple[mnl_ucb.Bounds, Slopes], block: int, x: Floats, rng: Generator, revenue: Floats
+) -> float:
+    return _bound(parts, block, x, revenue, _span(revenue) / (_span(parts[0].revenue) + 1e-150))
+
+
+@inline_kernel
+def _span(revenue: Floats) -> float:
+    low, high = revenue[0], revenue[0]
+    for k in range(len(revenue)):
+        low, high = min(low, revenue[k]), max(high, revenue[k])
+    return high - low
+
+
+@inline_kernel
+def _bound(
+    parts: tuple[mnl_ucb.Bounds, Slopes], block: int, x: Floats, revenue: Floats, span_ratio: float
+) -> float:
     bounds, slopes = parts
     p, gradient, beta = bounds.scratch_p, slopes.scratch, bounds.beta[block]
     fill_logits(bounds.theta[block], x, p)
     softmax(p, p)
-    mean = fill_revenue_gradient(bounds.revenue, p, p)
+    mean = fill_revenue_gradient(revenue, p, p)
     for k in range(len(p)):
         for j in range(len(x)):
             gradient[k * len(x) + j] = p[k] * x[j]
     first = bounds.factor[0] * beta * norm_in(slopes.inverse_hessian[block], gradient)
     second = slopes.second_order * beta**2 * quadratic_form(bounds.inverse_gram[block], x)
-    return mean + first + second
+    return mean + first + span_ratio * second
 
 
 @inline_kernel
@@ -114,4 +136,9 @@ def _invert_hessian(loss: Loss, theta: Floats, work: Workspace, inverse: Floats)
     invert(work.hessian, inverse)
 
 
-POLICY = Algorithm(start, choose, update, needs_outcomes=True)
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(priced_bound, (state.base.bounds, state.slopes), offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, needs_outcomes=True, priced=Priced(choose_priced))

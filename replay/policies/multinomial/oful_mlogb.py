@@ -18,8 +18,9 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer
+from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.eigenvalue import largest_eigenvalue
+from replay.policies.multinomial.mnl_ucb import norm_ratio
 from replay.policies.parts.assumptions import practical_radius
 from replay.policies.parts.laplace import (
     LOGITS,
@@ -40,7 +41,7 @@ from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.pooled import BaseRate, add_to_base_rate, base_rate, has_constant
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.projection import project_on_ball, projection_scratch
-from replay.policies.parts.rules import highest
+from replay.policies.parts.rules import highest, highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import fill_revenue_gradient, softmax
 from replay.simd import add_rows, dot, keep_small
@@ -101,18 +102,29 @@ def start(
 
 @inline_kernel
 def upper_bound(sets: Sets, block: int, x: Floats, rng: Generator) -> float:
+    return _bound(sets, block, x, sets.revenue, sets.second_order)
+
+
+@inline_kernel
+def priced_bound(sets: Sets, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
+    ratio = norm_ratio(revenue, sets.revenue) if sets.second_order else 0.0
+    return _bound(sets, block, x, revenue, sets.second_order * ratio)
+
+
+@inline_kernel
+def _bound(sets: Sets, block: int, x: Floats, revenue: Floats, second_order: float) -> float:
     belief = sets.belief
     gradient, spread = belief.scratch_vectors[P], belief.scratch_spread
     fill_shifted_logits(belief.mean[block], sets.offset, x, gradient)
     fill_spread(belief.covariance[block], x, spread)
     softmax(gradient, gradient)
-    expected, variance = fill_revenue_gradient(sets.revenue, gradient, gradient), 0.0
+    expected, variance = fill_revenue_gradient(revenue, gradient, gradient), 0.0
     for k in range(len(gradient)):
         for j in range(len(gradient)):
             variance += gradient[k] * spread[k, j] * gradient[j]
     square = sets.exploration**2 * sets.beta_squared[block]
-    largest = largest_eigenvalue(spread) if sets.second_order else 0.0
-    return expected + np.sqrt(square * max(variance, 0.0)) + sets.second_order * square * largest
+    largest = largest_eigenvalue(spread) if second_order else 0.0
+    return expected + np.sqrt(square * max(variance, 0.0)) + second_order * square * largest
 
 
 @inline_kernel
@@ -173,4 +185,9 @@ def _slack(
     return saved + along + reach * np.sqrt(square)
 
 
-POLICY = Algorithm(start, choose, update)
+@inline_kernel
+def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    return highest_paying(priced_bound, state.sets, offer, rng)
+
+
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))

@@ -9,6 +9,9 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.features import FeatureMap
 from replay.policies.parts.blocks import identities
+from replay.policies.parts.link import logistic
+from replay.policies.parts.pooled import BaseRate
+from replay.policies.parts.rules import paid
 from replay.simd import dot, quadratic_form
 
 ROUNDING = 1e-9
@@ -39,6 +42,15 @@ def at_best(sets: Ellipsoids, block: int, x: Floats, rng: Generator) -> float:
     """The largest x'theta in the ellipsoid."""
     width = np.sqrt(abs(quadratic_form(sets.inverse[block], x)))
     return dot(sets.centre[block], x) + sets.radius[block] * width
+
+
+@inline_kernel
+def paid_at_best(
+    model: tuple[Ellipsoids, BaseRate], block: int, x: Floats, rng: Generator, revenue: Floats
+) -> float:
+    """For ellipsoids around a logistic model's weights."""
+    sets, base = model
+    return paid(logistic(base.offset[0] + at_best(sets, block, x, rng)), revenue)
 
 
 @inline_kernel

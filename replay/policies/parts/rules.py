@@ -1,6 +1,7 @@
 """Exploration rules: from a score for each arm to a choice and its probability.
 
-A score is a kernel `score(state, block, x, rng)`.
+A score is a kernel `score(state, block, x, rng)`. One that is given as `paying`, in place of
+`score`, takes the slot's row of `Offer.revenue` as a fifth argument.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.features import block_and_x
 from replay.policies.contract import NO_SLOT, Offer
@@ -18,14 +20,27 @@ _MOST_FLOORS = 64  # among more arms, a few full scores cost less than every arm
 
 
 @inline_kernel
+def paid(chance: float, revenue: Floats) -> float:
+    """For a chance of success, and the revenue of failure and of success."""
+    return revenue[0] + chance * (revenue[1] - revenue[0])
+
+
+@inline_kernel
+def highest_paying(score: Score, state: Any, offer: Offer, rng: Generator) -> tuple[int, float]:
+    """`highest`, at the offer's prices."""
+    return highest(None, state, offer, rng, None, None, False, score)
+
+
+@inline_kernel
 def highest(
-    score: Score,
+    score: Score | None,
     state: Any,
     offer: Offer,
     rng: Generator,
     floor: Score | None = None,
     below: Callable[..., bool] | None = None,
     count_ties: bool = False,
+    paying: Score | None = None,
 ) -> tuple[int, float]:
     """The arm with the highest score. Ties break at random.
 
@@ -47,7 +62,10 @@ def highest(
         block, x = block_and_x(offer.features, offer.z, offer.arms[slot], offer.scratch)
         if below is not None and below(state, offer.arms[slot], block, x, best_score):
             continue
-        value = score(state, block, x, rng)
+        if score is not None:  # Numba drops a branch only on an argument that is None
+            value = score(state, block, x, rng)
+        if paying is not None:
+            value = paying(state, block, x, rng, offer.revenue[slot])
         if value != value:
             raise FloatingPointError(
                 "it scored an arm as NaN. Check that its settings are not extreme"
@@ -82,7 +100,12 @@ def highest_draw(score: Score, state: Any, offer: Offer, rng: Generator) -> tupl
 
 @inline_kernel
 def mostly_highest(
-    score: Score, epsilon: float, state: Any, offer: Offer, rng: Generator
+    score: Score | None,
+    epsilon: float,
+    state: Any,
+    offer: Offer,
+    rng: Generator,
+    paying: Score | None = None,
 ) -> tuple[int, float]:
     """Any arm with probability `epsilon`, and otherwise the highest."""
     count = len(offer.arms)
@@ -91,7 +114,9 @@ def mostly_highest(
         return NO_SLOT, np.nan
     # An arm drawn at random may also be the highest, which its probability must count.
     asked = offer.asked if slot == NO_SLOT else slot
-    again = Offer(offer.features, offer.z, offer.arms, asked, offer.scratch, offer.rival)
-    best, share = highest(score, state, again, rng, None, None, slot != NO_SLOT)
+    again = Offer(
+        offer.features, offer.z, offer.arms, asked, offer.scratch, offer.rival, offer.revenue
+    )
+    best, share = highest(score, state, again, rng, None, None, slot != NO_SLOT, paying)
     greedy = 0.0 if best == NO_SLOT else share
     return best if slot == NO_SLOT else slot, epsilon / count + (1 - epsilon) * greedy

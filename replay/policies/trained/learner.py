@@ -8,7 +8,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, Unanswerable
-from replay.log.batch import Batch, offers
+from replay.log.batch import BY_SLOT, Batch, offers
 from replay.model.confounding import weights_matter
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run, logged_rounds
@@ -42,11 +42,11 @@ class FrozenLearner:
     def of(run: Run, rows: Batch) -> "FrozenLearner":
         probe = rows.take(slice(_PROBED_ROWS))
         answers = _asked(run, probe)
-        if run.learner.sees_context:
-            shuffled = replace(probe, context=np.roll(probe.context, 1, axis=0))
-            if probe.context.size and (answers != _asked(run, shuffled)).any():
-                steady = (answers == _asked(run, probe, 1)).all()
-                return FrozenLearner(run, None, 1 if steady else _VOTES)
+        names = ("context",) * run.learner.sees_context + BY_SLOT
+        moved = {n: np.roll(seen, 1, axis=0) for n in names if (seen := getattr(probe, n)).size}
+        if moved and (answers != _asked(run, replace(probe, **moved))).any():
+            steady = (answers == _asked(run, probe, 1)).all()
+            return FrozenLearner(run, None, 1 if steady else _VOTES)
         return FrozenLearner(run, _ranking(run, probe))
 
     def best_slots(self, batch: Batch) -> Integers:
@@ -55,7 +55,8 @@ class FrozenLearner:
         with self._asking:
             if self.votes == 1:
                 return _asked(self.run, batch)
-            inputs = np.hstack([batch.context.view(np.int32), batch.candidates])
+            seen = [getattr(batch, name).reshape(len(batch), -1) for name in ("context", *BY_SLOT)]
+            inputs = np.hstack([np.hstack(seen).view(np.int32), batch.candidates])
             _, first, alike = np.unique(inputs, True, True, axis=0)
             return np.array([_voted(self.run, batch, i, self.votes) for i in first])[alike.ravel()]
 

@@ -12,7 +12,7 @@ from replay.arrays import Floats, Integers
 from replay.categorical import draw
 from replay.errors import InputError, Unanswerable, listing
 from replay.log import values
-from replay.log.batch import Batch
+from replay.log.batch import BY_SLOT, Batch
 from replay.log.encoding import Encoding
 from replay.log.log import Log, require_log
 from replay.log.problem import Problem
@@ -31,8 +31,8 @@ from replay.runtime.tasks import generator
 class TrainedPolicy(Frozen):
     """What `replay.train` returns. `rows` may be a file, or a polars, pandas or Arrow table.
 
-    Rows need the log's context columns, and its candidates if it had any. An arm that the log
-    never offered is shown only when exploring, or when no other is eligible.
+    Rows need the log's context columns, and any candidates, prices and candidate features. An
+    arm that the log never offered is shown only when exploring, or when no other is eligible.
     """
 
     name: str
@@ -88,7 +88,9 @@ class TrainedPolicy(Frozen):
         order = np.argsort(~known, axis=1, kind="stable")  # padding must come last
         candidates = np.take_along_axis(np.where(known, offered, -1), order, axis=1)
         candidates[:, 0] = candidates[:, 0].clip(0)
-        best = self.chooser.best_slots(replace(requests.batch, candidates=candidates))
+        best = self.chooser.best_slots(
+            replace(requests.batch.in_slots(order), candidates=candidates)
+        )
         chances = explored(order[np.arange(len(order)), best], eligible, self.explore)
         alike = eligible / eligible.sum(axis=1, keepdims=True)
         return np.where(known.any(axis=1, keepdims=True), chances, alike)
@@ -112,7 +114,7 @@ class TrainedPolicy(Frozen):
         )
         rows = log.sample_in_order(training_rows(log), rng, matched.columns)
         seen = matched.requests(log.problem, rows).batch
-        rows = replace(rows, context=seen.context, candidates=seen.candidates)
+        rows = replace(rows, **{n: getattr(seen, n) for n in ("context", "candidates", *BY_SLOT)})
         try:
             run.state = without_rows(run.state) if run.learner.built_in else run.state
         except KeepsRows:
@@ -188,9 +190,10 @@ class _Matched(Frozen):
             # Without candidates it offers its own arms, whatever else the log has tried.
             own = np.arange(len(self.policy.problem.arms), dtype=np.int32)
             requests = self.requests(problem, batch)
+            in_own_order = requests.batch.in_slots(np.argsort(self.place[:-1])[None, own])
             alone = requests._replace(
                 offered=np.broadcast_to(own, (len(batch), len(own))),
-                batch=replace(requests.batch, candidates=batch.candidates),
+                batch=replace(in_own_order, candidates=batch.candidates),
             )
             chances = np.zeros((len(batch), len(self.arms)))
             chances[:, own] = self.policy.chances(alone)

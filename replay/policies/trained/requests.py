@@ -56,6 +56,7 @@ def requests_of(
     context = (
         encode_columns(encoding.context, table, rows) if table.width else np.zeros((len(rows), 0))
     )
-    candidates = {} if offered is None else {"candidates": offered}
-    batch = offers(context, row=rows, table=table if table.width else None, **candidates)
+    candidates = np.zeros((len(rows), 0), np.int32) if offered is None else offered
+    slots = {"candidates": candidates} | encoding.by_slot(table, rows, candidates)
+    batch = offers(context, row=rows, table=table if table.width else None, **slots)
     return Requests(batch, table, arms, batch.offered(len(arms)))

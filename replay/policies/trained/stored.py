@@ -23,6 +23,7 @@ from replay.policies.trained.rules import FollowedRules
 from replay.runtime.archive import ARRAY, ARRAYS, PLAIN, Archive, OneOf, Schema
 
 POLICY_FILE = Archive("policy", 1, "replay train")
+_LEDGER = "(ledger)."  # which no field of a state can begin with
 
 
 def without_rows(state: Any) -> Any:
@@ -56,6 +57,8 @@ class StoredLearner:
                 f"Policy '{name}' cannot be saved: it chooses from the log's own rows, and a "
                 "policy's file holds none. Train another, such as 'ada-ofu-ecolog'."
             ) from None
+        if run.state.ledger:
+            state |= _leaves(run.state.ledger, _LEDGER)
         return StoredLearner(name, run.problem, run.kept, state, frozen.ranking, frozen.votes)
 
     def restored(self) -> FrozenLearner:
@@ -63,6 +66,8 @@ class StoredLearner:
         assert isinstance(learner, Learner)
         run = Run(learner, self.problem, 2, np.random.default_rng(0))
         run.state = run.state._replace(state=_filled(run.state.state, "", self.state))
+        if run.state.ledger:
+            run.state = run.state._replace(ledger=_filled(run.state.ledger, _LEDGER, self.state))
         run.backlog.counts[:], run.horizon = self.rounds, self.rounds + 1
         return FrozenLearner(run, self.ranking, self.votes)
 
