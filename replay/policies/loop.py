@@ -29,6 +29,9 @@ class Rounds(NamedTuple):
     prices: Floats = no_slots(0)  # these two as in a Batch
     candidate_features: Floats = no_slots(0)
 
+    def take(self, rows: Any) -> "Rounds":
+        return Rounds._make(column[rows] if len(column) else column for column in self)
+
 
 class Backlog(NamedTuple):
     """Kept rounds that wait, in a ring, for their delay to pass and their batch to fill."""

@@ -26,7 +26,7 @@ class Schema:
     build: Callable[..., Any]
     keys: Mapping[str, Any]
     renamed: Mapping[str, str] = field(default_factory=dict)  # a stored key's attribute today
-    optional: tuple[str, ...] = ()  # keys that older files lack
+    optional: tuple[str, ...] = ()  # keys that are left out when empty, as in older files
 
 
 class OneOf(dict[str, Schema]):
@@ -116,6 +116,7 @@ def _packed(value: Any, kind: Any, prefix: str, archive: ZipFile) -> Any:
     return {
         key: _packed(getattr(value, kind.renamed.get(key, key)), part, f"{prefix}{key}.", archive)
         for key, part in kind.keys.items()
+        if key not in kind.optional or getattr(value, key)
     }
 
 

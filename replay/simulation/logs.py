@@ -97,7 +97,7 @@ class _Logger:
         parts, start = [], 0
         while start < len(offered):
             block = slice(start, start + self.run.kept // _GROWTH + 1)
-            rounds = Rounds._make(part[block] for part in chunk.rounds)
+            rounds = chunk.rounds.take(block)
             parts.append(self._poll(rounds, chunk.batch.take(block), offered[block]))
             start = block.stop
         slots, propensities = zip(*parts, strict=True)

@@ -17,7 +17,6 @@ from replay.inference.estimate import Estimate
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.learner import AT_ONCE, Run, Schedule
-from replay.policies.loop import Rounds
 from replay.policies.specs import Policy
 from replay.runtime.tasks import Runner, generator
 from replay.simulation.environment import Environment
@@ -113,7 +112,7 @@ class _Player:
 
     def _learn(self, run: Run, chunk: Chunk) -> Floats:
         if not run.kept:  # compiles, off the clock
-            run.play(Rounds._make(column[:0] for column in chunk.rounds))
+            run.play(chunk.rounds.take(slice(0)))
         began = time.thread_time()
         slot = run.play(chunk.rounds).slot
         self.seconds += time.thread_time() - began

@@ -110,7 +110,7 @@ class Trial:
 
 
 def some(rounds: Rounds, rows: Any) -> Rounds:
-    return Rounds._make(column[rows] for column in rounds)
+    return rounds.take(rows)
 
 
 def snapshot(run: Run) -> dict[str, Any]:
