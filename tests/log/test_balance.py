@@ -50,6 +50,14 @@ def test_rows_beyond_the_sample_count_too(monkeypatch):
     assert "'pages'" in failure(read(late_column(), context=["age", "pages"]))
 
 
+def test_a_share_of_a_large_log_is_tested_fairly_however_it_is_sorted(monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_ROWS", 5000)
+    monkeypatch.setattr(balance, "_MOST_CELLS", 30_000)
+    frame = late_column(60_000).sort("arm", "age")
+    assert statuses(read(frame, context="age"), "balance") == ["pass"]
+    assert "'pages'" in failure(read(frame, context="pages"))
+
+
 def test_propensities_of_another_logger_are_blamed_when_most_columns_are_off():
     frame = late_column().with_columns(p=1 - pl.col("p"), band=pl.col("age") // 10)
     message = failure(read(frame, context=["age", "band"]))

@@ -6,7 +6,6 @@ real one leaves an excess somewhere else.
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 from scipy.special import ndtri
@@ -17,7 +16,7 @@ from replay.compiled import entry
 from replay.errors import listing
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder
-from replay.log.splitting import GROUPS, by_group
+from replay.log.splitting import GROUPS, by_group, lottery
 from replay.log.user_totals import design_effect_of, offered_in
 
 FALSE_ALARMS = 2e-3  # the chance that a sound log fails, over all its columns and arms
@@ -52,7 +51,9 @@ def balance_checks(
     step = -(-encoder.rows * len(tested) * max(encoder.slots, 1) // _MOST_CELLS)
 
     def some() -> Iterable[Batch]:
-        return islice(batches(), 0, None, step)
+        if step == 1:
+            return batches()
+        return (batch.take(lottery(batch.row, 0) * step < 1) for batch in batches())
 
     found: dict[str, _Excess] = {}
     for excess in _excesses(some, sample, np.array(tested), len(encoding.arms)):
