@@ -11,6 +11,8 @@ from replay.inference.breakdown import PERIOD
 from replay.inference.comparison import ALPHA, Comparison, standard_error
 from replay.inference.estimate import Estimate
 
+# A small level has few clicks, and its tails are only approximate: at 5%, 92% of logs were covered.
+_JOINT_ALPHA = 0.025
 _BOUNDED = dict.fromkeys(("value", "low", "high"), pl.Float64)
 
 
@@ -23,7 +25,9 @@ def segment_table(
         (
             *key,
             each.policy,
-            *comparison.difference(each.levels[key], baseline.levels[key], ALPHA / len(levels)),
+            *comparison.difference(
+                each.levels[key], baseline.levels[key], _JOINT_ALPHA / len(levels)
+            ),
         )
         for key in levels
         for each in policies

@@ -54,7 +54,7 @@ class ColumnCode(BaseModel):
     def read(self, column: pl.Series, rows: Integers | None = None) -> Any:
         """A category's places among the levels; otherwise numbers, elements by rows."""
         if self.kind == "category":
-            known = values.labels(pl.Series(self.levels, dtype=pl.String))
+            known = values.labels_of(tuple(self.levels))
             return values.indices(column, known, values.labels, MISSING)
         if self.kind == "list":
             items, sizes = values.items_of(column)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ MISSING_WORDS = (*UNKNOWN_WORDS, "none", "-")  # among numbers; these two may al
 _HASHABLE = (pl.String, pl.Binary, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32)
 
 Reader = Callable[[pl.Series], pl.Series]
+_FEW_VALUES, _MOST_REMEMBERED = 256, 100_000
+_READ: dict[tuple[Reader, object], str | None] = {}
 
 
 def arm_ids(column: pl.Series) -> pl.Series:
@@ -60,6 +63,11 @@ def _evaluated(column: pl.Series, expression: pl.Expr) -> pl.Series:
     return column.to_frame("value").select(expression).to_series().alias(column.name)
 
 
+@lru_cache(maxsize=4096)
+def labels_of(texts: tuple[str, ...]) -> list[str]:
+    return labels(pl.Series(texts, dtype=pl.String)).to_list()
+
+
 def label(text: object) -> str:
     return labels(pl.Series([str(text)]))[0] or ""
 
@@ -78,12 +86,28 @@ def factorised(column: pl.Series, read: Reader = arm_ids) -> tuple[list[str], In
     """The distinct ids, and each value's place among them, or -1 where it is missing."""
     if column.dtype not in _HASHABLE:
         column = arm_ids(column)
-    coded = column.rechunk().to_arrow().dictionary_encode(null_encoding="encode")
-    ids = read(pl.Series(column.name, coded.dictionary, column.dtype)).to_list()
+    if len(column) <= _FEW_VALUES:
+        ids, codes = _remembered(column, read), np.arange(len(column))
+    else:
+        coded = column.rechunk().to_arrow().dictionary_encode(null_encoding="encode")
+        ids = read(pl.Series(column.name, coded.dictionary, column.dtype)).to_list()
+        # Arrow's own to_numpy imports pandas where that is installed, which takes half a second.
+        codes = pl.Series(coded.indices).to_numpy()
     place = {id_: i for i, id_ in enumerate(dict.fromkeys(each for each in ids if each))}
-    places = np.array([place.get(each, -1) for each in ids], np.int32)
-    # Arrow's own to_numpy imports pandas where that is installed, which takes half a second.
-    return list(place), places.take(pl.Series(coded.indices).to_numpy())
+    return list(place), np.array([place.get(each, -1) for each in ids], np.int32).take(codes)
+
+
+def _remembered(column: pl.Series, read: Reader) -> list[str | None]:
+    """Reading takes half a millisecond however few the values, which serving would feel."""
+    keys = [(read, value) for value in column.to_list()]
+    try:
+        return [_READ[key] for key in keys]
+    except KeyError:
+        if len(_READ) > _MOST_REMEMBERED:
+            _READ.clear()
+        ids = read(column).to_list()
+        _READ.update(zip(keys, ids, strict=True))
+        return ids
 
 
 def indices(

@@ -94,10 +94,13 @@ _NOT_BARRED = {"barred": (0, 0.01), "recommends the better": (0.9, 1)}
 CASES = (
     Case("hidden gain", hidden_gain, {"recommends the best": (0.9, 1)}),
     Case(
-        "one leader", partial(leaders, 1), {"names the best": (0.65, 1), "names another": (0, 0.05)}
+        "one leader",
+        partial(leaders, 1),
+        {"names the best": (0.65, 1), "names another": (0, 0.05)},
+        share=4,
     ),
-    Case("two equal leaders", partial(leaders, 2), {"names another": (0, 0.05)}),
-    Case("graded arms", graded_arms, {"stated less 1.3 true": (-1, 0)}, share=3),
+    Case("two equal leaders", partial(leaders, 2), {"names another": (0, 0.05)}, share=4),
+    Case("graded arms", graded_arms, {"stated less 1.3 true": (-1, 0)}, share=1.5),
     Case("noise context", noise_context, {"says that context pays": (0, 0.05)}),
     Case("rows needed", rows_needed, {"shows it then": (0.6, 0.95)}, share=1.5),
     *(
