@@ -98,7 +98,7 @@ class Batch:
         rows = len(arm)
 
         def column(value: Any, dtype: type) -> Any:
-            return np.array(np.broadcast_to(value, rows), dtype)
+            return np.full(rows, value, dtype)
 
         return Batch(
             row=column(optional.get("row", np.arange(rows)), np.int64),

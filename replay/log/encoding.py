@@ -65,7 +65,7 @@ class ColumnCode(BaseModel):
             return matrix
         is_time = self.kind == "time"
         read = times.seconds(column, self.day_first) if is_time else values.numbers(column)
-        if times.is_text(column):
+        if not column.dtype.is_numeric() and times.is_text(column):
             present = values.arm_ids(column).is_not_null().to_numpy()
             _require(column, np.isnan(read) & present, rows, f"a {self.kind}")
         return read[None]
@@ -73,7 +73,7 @@ class ColumnCode(BaseModel):
     def value(self, feature: Feature, read: Any) -> Any:
         """A feature before it is centred and scaled."""
         if feature.kind == "number":
-            return np.clip(read[feature.element], feature.low, feature.high)
+            return np.minimum(np.maximum(read[feature.element], feature.low), feature.high)
         if self.kind != "category":
             return np.isnan(read).any(axis=0)
         if feature.level is not None:
@@ -93,8 +93,8 @@ def encode_columns(
             for out, feature in zip(encoded[start:], code.features, strict=False):
                 centred = code.value(feature, read) - feature.centre
                 np.multiply(centred, 1 / feature.scale, out=out, casting="same_kind")
-                out[np.isnan(out)] = 0
         start += len(code.features)
+    encoded[np.isnan(encoded)] = 0
     return np.ascontiguousarray(encoded.T)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -93,7 +94,7 @@ def factorised(column: pl.Series, read: Reader = arm_ids) -> tuple[list[str], In
         ids = read(pl.Series(column.name, coded.dictionary, column.dtype)).to_list()
         # Arrow's own to_numpy imports pandas where that is installed, which takes half a second.
         codes = pl.Series(coded.indices).to_numpy()
-    place = {id_: i for i, id_ in enumerate(dict.fromkeys(each for each in ids if each))}
+    place: dict[Any, int] = {id_: i for i, id_ in enumerate(dict.fromkeys(filter(None, ids)))}
     return list(place), np.array([place.get(each, -1) for each in ids], np.int32).take(codes)
 
 
@@ -130,7 +131,8 @@ def flags(column: pl.Series) -> Integers:
 
 def numbers(column: pl.Series) -> Floats:
     """Float64, with NaN where there is no number."""
-    kind = column.dtype
+    if (kind := column.dtype) == pl.Float64:
+        return column.to_numpy()
     if kind.is_nested() or kind.is_temporal() or kind == pl.Object:
         raise wrong_type(column, "numbers")
     if not (kind.is_numeric() or kind in (pl.Boolean, pl.Null)):

@@ -1,6 +1,6 @@
 """A polars, pandas or Arrow table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -17,7 +17,9 @@ class MemoryTable(Table):
     def __init__(self, data: Any) -> None:
         if isinstance(data, pl.LazyFrame):
             data = data.collect()
-        if hasattr(data, "iloc") and hasattr(data, "columns"):
+        if isinstance(data, pl.DataFrame):
+            self._data: Any = data
+        elif hasattr(data, "iloc") and hasattr(data, "columns"):
             # pandas is converted a column at a time, as those without a role may hold anything.
             named_index = [name for name in data.index.names if name and name not in data.columns]
             self._data = (data.reset_index(named_index) if named_index else data).rename(
@@ -37,6 +39,11 @@ class MemoryTable(Table):
                 "Give a path, a query, or a polars, pandas or Arrow table."
             )
         self.columns = [*self._data.columns, *self.faults]
+
+    def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        # Copying a few rows from frame to frame would be a fifth of the time to serve them.
+        ready = isinstance(self._data, pl.DataFrame) and list(names) == self.columns
+        return iter([self._data]) if ready and 0 < self._data.height <= 8 else super().frames(names)
 
     def pieces(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame([self._column(name) for name in columns])

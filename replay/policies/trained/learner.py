@@ -40,7 +40,7 @@ class FrozenLearner:
 
     @staticmethod
     def of(run: Run, rows: Batch) -> "FrozenLearner":
-        probe = rows.take(slice(_PROBED_ROWS))
+        probe = rows.take(np.arange(0, len(rows), len(rows) // _PROBED_ROWS + 1))
         answers = _asked(run, probe)
         names = ("context",) * run.learner.sees_context + BY_SLOT
         moved = {n: np.roll(seen, 1, axis=0) for n in names if (seen := getattr(probe, n)).size}
