@@ -27,7 +27,7 @@ these are generated here: each of {runs} runs draws arms uniformly from the unit
 norm 3, with S = 4, delta = 0.05 and a horizon of {horizon:,}. Bands are one standard deviation.
 
 The policies are this package's, written from formulas. Several of their published constants are
-recalled rather than checked against the papers, and the authors' own code uses other ones. The
+unverified against the papers, and the authors' own code uses other ones. The
 findings read the table's order of regret bounds as an order of regret at this horizon. They use
 constants=paper, and nothing is tuned.
 """
