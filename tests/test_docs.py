@@ -1,21 +1,69 @@
+"""The manual's examples run, its links lead somewhere, and its reference is complete."""
+
 import re
+import runpy
+import shlex
 import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+import replay
+from replay.cli import COMMANDS
 from replay.experiments.demo import demo_table
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS, README = ROOT / "docs", ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+TUTORIAL = DOCS / "tutorial.md"
+HOW_TO = sorted((DOCS / "how-to").glob("*.md"))
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def blocks(page):
+    """Each code block's language and text, with the paragraph before it."""
+    parts = re.split(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), flags=re.S | re.M)
+    leads = [text.strip().split("\n\n")[-1] for text in parts[::3]]
+    return list(zip(parts[1::3], parts[2::3], leads, strict=False))
 
 
 def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [text for language, text, _ in blocks(page) if language == "python"]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def follow(page, command):
+    """Does as a page says, and returns the output of each `replay` command.
+
+    A block after "`NAME`:" is that file, or is added to it after "the end of `NAME`:".
+    """
+    printed = []
+    for language, text, lead in blocks(page):
+        if file := re.search(r"(end\sof\s)?`(\w+\.\w+)`:$", lead):
+            with Path(file[2]).open("a" if file[1] else "w", encoding="utf-8") as opened:
+                opened.write(text)
+        elif language == "python":
+            exec(text, {})
+        elif language == "sh":
+            for line in text.replace("\\\n", "").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                if program == "python":
+                    runpy.run_path(*arguments)
+                else:
+                    status, out, error = command(*arguments)
+                    assert (program, status) == ("replay", 0), error
+                    printed.append(out)
+    return printed
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in filter(examples, PAGES) if page not in (TUTORIAL, *HOW_TO)],
+    ids=name_of,
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     demo_table(20_000).write_parquet("ads.parquet")
@@ -26,7 +74,30 @@ def test_examples_run(page, tmp_path, monkeypatch):
     import_module("example")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    results, save = [], replay.Result.save
+    monkeypatch.setattr(
+        replay.Result, "save", lambda *given: results.append(given[0]) or save(*given)
+    )
+    follow(TUTORIAL, command)
+
+    def earned(result, policy):
+        return result.scores.filter(policy=policy, headline=True)["value"].item()
+
+    plain, guarded, rules = results
+    assert plain.winner is None and plain.recommended in ("boosted", "rules")
+    assert [earned(plain, name) for name in ("boosted", "rules")] == pytest.approx([0.11] * 2, 0.08)
+    assert earned(plain, "best-arm") < 0.075
+    assert earned(guarded, guarded.recommended) == pytest.approx(0.10, 0.08)
+    assert earned(guarded, guarded.recommended) < earned(plain, plain.recommended)
+    Path("people.csv").write_text("device,age\nphone,20\ndesktop,20\nphone,60\n")
+    chances = rules.policy.probabilities("people.csv")
+    assert (chances["games"] > 0.9).to_list() == [True, False, False] and chances["garden"][2] > 0.9
+    assert Path("choices.parquet").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(
         r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")
@@ -36,3 +107,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    table = README.read_text("utf-8").split("## Manual")[1]
+    assert [name_of(page) for page in PAGES[1:] if f"({name_of(page)})" not in table] == []
+
+
+def test_the_reference_lists_every_name_and_command():
+    def listed(page):
+        text = (DOCS / "reference" / page).read_text("utf-8")
+        return sorted(re.findall(r"^\| `(?:replay )?(\w+)` \|", text, re.M))
+
+    assert listed("python.md") == sorted(replay.__all__)
+    assert listed("commands.md") == sorted(COMMANDS)
