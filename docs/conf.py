@@ -20,6 +20,7 @@ exclude_patterns = [".*", "build"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 default_role = "code"  # docstrings put code in single backticks
+smartquotes = False  # they would change the quotes and flags in docstrings
 autodoc_member_order = "bysource"
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"

@@ -35,28 +35,23 @@ def examples(page):
     return [text for language, text, _ in blocks(page) if language == "python"]
 
 
-def follow(page, command):
-    """Does as a page says, and returns the output of each `replay` command.
-
-    A block after "`NAME`:" is that file, or is added to it after "the end of `NAME`:".
-    """
-    printed = []
-    for language, text, lead in blocks(page):
+def follow(steps, command):
+    """A block after "`NAME`:" is that file, or is added to it after "the end of `NAME`:"."""
+    names = {}
+    for language, text, lead in steps:
         if file := re.search(r"(end\sof\s)?`(\w+\.\w+)`:$", lead):
             with Path(file[2]).open("a" if file[1] else "w", encoding="utf-8") as opened:
                 opened.write(text)
         elif language == "python":
-            exec(text, {})
+            exec(text, names)
         elif language == "sh":
             for line in text.replace("\\\n", "").splitlines():
                 program, *arguments = shlex.split(line, comments=True)
                 if program == "python":
                     runpy.run_path(*arguments)
                 else:
-                    status, out, error = command(*arguments)
+                    status, _, error = command(*arguments)
                     assert (program, status) == ("replay", 0), error
-                    printed.append(out)
-    return printed
 
 
 @pytest.mark.parametrize(
@@ -80,7 +75,7 @@ def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch, command):
     monkeypatch.setattr(
         replay.Result, "save", lambda *given: results.append(given[0]) or save(*given)
     )
-    follow(TUTORIAL, command)
+    follow(blocks(TUTORIAL), command)
 
     def earned(result, policy):
         return result.scores.filter(policy=policy, headline=True)["value"].item()
@@ -95,6 +90,13 @@ def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch, command):
     chances = rules.policy.probabilities("people.csv")
     assert (chances["games"] > 0.9).to_list() == [True, False, False] and chances["garden"][2] > 0.9
     assert Path("choices.parquet").exists()
+
+
+@pytest.mark.parametrize("page", HOW_TO, ids=name_of)
+def test_a_how_to_page_runs_among_the_tutorials_files(page, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    files = [block for block in blocks(TUTORIAL) if not re.search(r"\breplay\b", block[1])]
+    follow(files + blocks(page), command)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
