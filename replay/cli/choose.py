@@ -29,7 +29,7 @@ def choose(
         raise InputError(f"'{out}' exists already. Remove it, or choose another --out.")
     if out.suffix.lower() not in (".parquet", ".pq"):
         raise InputError(f"The choices are written as Parquet. Use --out {out.stem}.parquet.")
-    if taken := {"arm", "propensity"} & set(kept):
+    if taken := {"arm", "propensity", "marginal_propensity"} & set(kept):
         raise InputError(f"The choices have their own column '{min(taken)}'. Do not --keep it.")
     trained = TrainedPolicy.load(policy / POLICY if policy.is_dir() else policy)
     frames = (

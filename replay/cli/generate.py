@@ -1,7 +1,7 @@
 """replay generate"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -24,6 +24,11 @@ def generate(
     ] = None,
     features: Annotated[
         int | None, Option(metavar="N", min=0, max=100, help="Likewise, of context. [default: 4]")
+    ] = None,
+    positions: Annotated[int, Option(metavar="N", min=1, help="Of each display.")] = 1,
+    behaviour: Annotated[
+        Literal["independent", "position-based", "cascade"] | None,
+        Option(metavar="NAME", help="How displays are read: independent, position-based, cascade."),
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0)] = 0,
     out: Annotated[Path, Option(metavar="DIR", help="For the log and its study file.")] = Path(
@@ -48,5 +53,7 @@ def generate(
         )
     else:
         source = GroundTruth.load(model)
-    study = generating.generate(source, out, rows=rows, policy=policy, seed=seed)
-    say(f"Generated {rows:,} rows. Study file: {study}")
+    study = generating.generate(
+        source, out, rows=rows, policy=policy, positions=positions, behaviour=behaviour, seed=seed
+    )
+    say(f"Generated {-(-rows // positions) * positions:,} rows. Study file: {study}")

@@ -36,6 +36,7 @@ _LOG_FLAGS = {
         else (str, Option(metavar="COL", help=role.meaning))
         for role in ROLES
     },
+    "slot_propensity": (str, Option(metavar="KIND", help="conditional, marginal or joint.")),
     "header": (str, Option(metavar="false", help="Columns are then column_1, column_2, ...")),
     "encoding": (str, Option(metavar="NAME", help="Of a text file, such as cp1252.")),
     "revenue": (
@@ -66,7 +67,8 @@ def roles_in(flags: dict[str, Any]) -> dict[str, Any]:
     roles = {r.name: split(flags.get(r.name)) if r.several else flags.get(r.name) for r in ROLES}
     if (outcomes := roles["outcome"]) and len(outcomes) == 1:
         roles["outcome"] = outcomes[0]
-    return _given(**roles, header=flags.get("header"), encoding=flags.get("encoding"))
+    others = {name: flags.get(name) for name in ("slot_propensity", "header", "encoding")}
+    return _given(**roles, **others)
 
 
 def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":

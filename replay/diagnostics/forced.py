@@ -29,7 +29,7 @@ def is_forced(log: Log, batch: Batch) -> Flags:
 
 
 def forced_share(log: Log) -> float:
-    if log.summary.most_propensity < 1 - _NO_CHANCE:
+    if log.layout or log.summary.most_propensity < 1 - _NO_CHANCE:
         return 0.0
     forced = sum(batch.weight[is_forced(log, batch)].sum() for batch in log.batches())
     return float(forced / log.summary.total_weight)

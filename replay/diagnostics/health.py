@@ -64,6 +64,9 @@ def log_health(log: Log) -> list[Check]:
         message = "The log has no propensities, so every score rests on a model alone."
         return [Check("support", "warn", message), positives, *user_checks(log)]
 
+    if not log.has_marginals:
+        return [positives, *user_checks(log)]
+
     effective = float(totals.weight.sum() ** 2 / totals.squares.sum())
     heaviest = 1 / log.summary.least_propensity
     share = float(heaviest / totals.weight.sum())

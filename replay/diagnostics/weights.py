@@ -39,7 +39,7 @@ def weight_gap(sums: WeightedSums, heaviest_possible: float, design_effect: floa
     if chance_explains(sums.largest):
         return 0.0
     if gap > MOST_UNCOVERED and not (mean < 1 and chance_explains(heaviest_possible)):
-        raise Unanswerable(_explained(mean))
+        raise Unanswerable(explained(mean))
     return gap
 
 
@@ -53,7 +53,7 @@ def unlogged_gap(log: Log, shown: Floats) -> float:
     return share
 
 
-def _explained(mean: float) -> str:
+def explained(mean: float) -> str:
     found = f"Its mean importance weight is {mean:.4g}, where 1 is expected"
     if mean > 1:
         return (
@@ -76,7 +76,7 @@ def weight_checks(policy: str, sums: WeightedSums, gap: float) -> tuple[Check, .
         check(
             "mean weight",
             not gap,
-            f"{_explained(mean)} Its interval is wider to allow for that."
+            f"{explained(mean)} Its interval is wider to allow for that."
             if gap
             else f"Its mean importance weight, {mean:.3g}, is compatible with 1.",
             mean,

@@ -113,7 +113,8 @@ def _estimates(scoring: Scoring, progress: Progress, methods: Sequence[Method]) 
     heaviest = max(1 / log.summary.least_propensity, sums.largest)
     facts: dict[str, Any] = {"policy": name}
     if progress.shown is None:
-        gap = weight_gap(sums, heaviest, log.arm_design_effect)
+        gap = progress.gap
+        gap = weight_gap(sums, heaviest, log.arm_design_effect) if gap is None else gap
         facts["checks"] = weight_checks(name, sums, gap)
     else:
         gap = unlogged_gap(log, progress.shown)

@@ -33,6 +33,7 @@ class Progress:
     shown: Floats | None
     refusal: str | None = None
     model_refusal: str | None = None  # why only the methods that use the model have no answer
+    gap: float | None = None  # as from `weight_gap`, where that was found in another way
 
     def arrays(self) -> Arrays:
         """For `absorb`, in another task."""

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 from replay.arrays import Floats
 from replay.checks import Check
 from replay.errors import Unanswerable
+from replay.inference.assumptions import Assumption
 from replay.inference.breakdown import Breakdown
 from replay.inference.estimate import Basis, Estimate
 from replay.inference.intervals import MeanBounds
@@ -63,6 +64,7 @@ class Scoring:
     checks: list[Check] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     model_figures: dict[str, Any] = field(default_factory=dict)
+    rejected: dict[Assumption, str] = field(default_factory=dict)  # by the log, with the reason
 
     def require(self, method: "Method") -> None:
         if PROPENSITIES in method.needs and self.log.propensity_kind == "none":
@@ -77,7 +79,7 @@ class Scoring:
     def aims(self) -> Aims:
         guarded = self.baseline if self.guardrails else None
         baseline = guarded and guarded.prepared(self.log, self.settings.seed)
-        return Aims(self.settings.explore, self.guardrails, baseline, len(self.log))
+        return Aims(self.settings.explore, self.guardrails, baseline, len(self.log), self.log.ranks)
 
     @cached_property
     def training(self) -> TrainingSet:
@@ -121,6 +123,8 @@ class Method:
     taming: Callable[[Floats, float], Floats] | None = None  # of weights, for that pass to sum
     # Scores the policies that `read` does not, by running them.
     run: Callable[[Scoring, Sequence[Any]], list[Estimate]] | None = None
+    weigh: Callable[[Any], Any] | None = None  # rows, for `read`, if it is for whole displays
+    assumes: Assumption = Assumption.INDEPENDENT  # in a log that has displays
 
     def refusal(self, policy: str, reason: object) -> Estimate:
         basis: Basis = "model" if self.basis == "model" else "log"

@@ -24,7 +24,7 @@ from replay.log.log import Log
 from replay.log.splitting import lottery
 from replay.log.timeline import Timeline
 from replay.policies.contract import Frozen
-from replay.policies.trainer import Aims, Exploring, Trainer, TrainingSet
+from replay.policies.trainer import Aims, Trainer, TrainingSet
 from replay.runtime.tasks import generator
 
 CUTS = (0.2, 0.3, 0.45, 0.7)  # as shares of the log
@@ -120,7 +120,7 @@ def _score_block(job: _Job, number: int) -> Arrays:
     ready: dict[str, Frozen] = {}
     for number, each in enumerate(job.passes):
         for policy in each.policies:
-            ready[policy.name] = ready.get(policy.name) or _frozen(policy, training)
+            ready[policy.name] = ready.get(policy.name) or frozen_on(policy, training)
         policies = [ready[policy.name] for policy in each.policies]
         model = training.model if isinstance(each.model, str) else each.model
         for place, progress in enumerate(
@@ -130,11 +130,11 @@ def _score_block(job: _Job, number: int) -> Arrays:
     return arrays
 
 
-def _frozen(policy: Frozen, training: TrainingSet) -> Frozen:
+def frozen_on(policy: Frozen, training: TrainingSet) -> Frozen:
     if not isinstance(policy, Trainer):
         return policy
     try:
-        return Exploring(policy.name, policy.train(training), training.aims.explore)
+        return policy.trained(training)
     except Unanswerable as reason:
         return _Refusing(policy.name, str(reason))
 

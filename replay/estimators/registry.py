@@ -8,6 +8,7 @@ from replay.estimators.method import Method
 _MODULES = (
     "importance",
     "doubly_robust",
+    "displays.methods",
     "progressive",
     "replay.methods",
     "simulation",

@@ -13,7 +13,7 @@ from replay.policies.contract import Frozen
 from replay.policies.frozen.trained import trainer_of
 from replay.policies.preparing import ready_and_refused
 from replay.policies.specs import Policy
-from replay.policies.trainer import Exploring, Trainer
+from replay.policies.trainer import Trainer
 
 
 def score(
@@ -63,9 +63,7 @@ def score(
 
 
 def _runnable(policy: Policy, scoring: Scoring) -> Policy:
-    if not isinstance(policy, Trainer):
-        return policy
-    return Exploring(policy.name, policy.train(scoring.training), scoring.settings.explore)
+    return policy.trained(scoring.training) if isinstance(policy, Trainer) else policy
 
 
 @contextmanager

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from replay.arrays import Floats
 from replay.checks import Check
+from replay.inference.assumptions import Assumption
 
 LOGGING_POLICY = "logging policy"
 # What a number rests on: the log alone, the log with a known bias, or a model alone.
@@ -25,6 +27,7 @@ class Estimate:
     policy: str
     method: str
     basis: Basis = "log"
+    assumes: Assumption | None = None  # in a log that has displays
     horizon: int | None = None
     value: float | None = None  # mean revenue per row; None when the log cannot say
     note: str = ""  # why it cannot, or how to read the number
@@ -51,7 +54,7 @@ class Estimate:
     levels: dict[tuple[str, str], "Estimate"] = field(default_factory=dict)
     rates: dict[str, "Estimate"] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def interval(self) -> Interval | None:
         """The value with its 95% bounds."""
         if self.value is None or self.bounds is None:

@@ -28,6 +28,7 @@ class Terms:
     trained: Collection[str] = ()  # on this log, as against frozen or starting from nothing
     guardrails: Sequence[Guardrail] = ()
     best_arm: Estimate | None = None  # also where it is no entrant
+    repeating: Collection[str] = ()  # they would put one arm in several positions of a display
 
 
 @dataclass(frozen=True)

@@ -54,10 +54,26 @@ def decide(
     terms: Terms | None = None,
 ) -> tuple[Verdict, Selection | None]:
     """A winner must beat every other policy, and the baseline, on the log's own evidence."""
-    scored, terms = (
-        sorted(filter(is_decisive, headlines), key=_value, reverse=True),
-        terms or Terms(),
-    )
+    terms = terms or Terms()
+    barred = [each.policy for each in headlines if each.policy in terms.repeating]
+    if not barred:
+        return _decide(headlines, baseline, checks, log, terms)
+    verdict, selection = Verdict(kind="cannot-tell", text="No policy can be recommended."), None
+    if showable := [each for each in headlines if each.policy not in barred]:
+        verdict, selection = _decide(showable, baseline, checks, log, terms)
+    ruled = "is ruled out, as it" if len(barred) == 1 else "are ruled out, as each"
+    verdict.text += f" {_names(barred)} {ruled} could show one arm twice in a display."
+    return verdict, selection
+
+
+def _decide(
+    headlines: Sequence[Estimate],
+    baseline: Estimate,
+    checks: Sequence[Check],
+    log: Log,
+    terms: Terms,
+) -> tuple[Verdict, Selection | None]:
+    scored = sorted(filter(is_decisive, headlines), key=_value, reverse=True)
     failed = [c for c in checks if c.status == "fail" and c.about != "model" and not c.policy]
     if failed:
         text = f"No policy can be recommended until this is put right. {failed[0].message}"

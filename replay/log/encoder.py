@@ -44,7 +44,8 @@ class Encoder:
             return values.numbers(frame[name]).copy() if name else np.full(frame.height, default)
 
         outcome, reward = self.outcomes.read(frame, self.settings)
-        user = self.settings.user_column
+        user, display = self.settings.user_column, self.settings.display
+        alone = units_of(frame[display], rows) if display and display != user else rows
         ids = frame[user] if user else pl.Series(rows) if self.scattered else None
         batch = Batch(
             **self.encoding.arrays(frame, rows, self.slots),
@@ -52,7 +53,7 @@ class Encoder:
             reward=reward,
             propensity=np.minimum(column(self.settings.propensity_column, np.nan), 1),
             weight=column(self.settings.weight, 1.0),
-            user=nobody(frame.height) if ids is None else units_of(ids, rows)[:, None],
+            user=nobody(frame.height) if ids is None else units_of(ids, alone)[:, None],
         )
         if self.payments:
             batch = replace(batch, reward=reward + self.payments.paid(frame, batch))

@@ -4,6 +4,7 @@ MOST_ARMS = 100_000
 MOST_CANDIDATES = 1_000  # in one row
 MOST_OUTCOMES = 50
 MOST_POSITIONS = 1_000
+MOST_DISPLAY_LENGTH = 50
 MOST_FEATURES = 2_048  # encoded columns of the context, and of the arm features
 MOST_ESTIMATED_ARMS = 500
 MOST_COUNTED_ROWS = 100_000_000  # the sum of a `count` column

@@ -10,6 +10,8 @@ import numpy as np
 from replay.checks import Check
 from replay.errors import InputError
 from replay.log.batch import Batch
+from replay.log.displays.layout import Layout
+from replay.log.displays.repeats import must_repeat
 from replay.log.encoding import Encoding
 from replay.log.problem import Problem
 from replay.log.row_store import HeldRows, Keep, RowStore
@@ -33,6 +35,7 @@ class Log:
     checks: tuple[Check, ...] = ()
     encoding: Encoding | None = None  # None for a log made of arrays
     user: str | None = None  # the column of users' ids, given or found
+    layout: Layout | None = None  # None unless it names its displays
 
     @cached_property
     def summary(self) -> Summary:
@@ -46,6 +49,18 @@ class Log:
     def users(self) -> UserTotals | None:
         """None if every row stands alone."""
         return user_totals(self.batches(), len(self.problem.arms))
+
+    @cached_property
+    def ranks(self) -> bool:
+        """Whether it has positions, which a policy must fill with distinct arms."""
+        if self.layout or len(self.positions) < 2:
+            return self.layout is not None and not self.layout.repeats
+        return not must_repeat(self.batches(), len(self.problem.arms), len(self.positions))
+
+    @property
+    def has_marginals(self) -> bool:
+        """Whether `Batch.propensity` is the chance of the row's arm, whatever other rows show."""
+        return not self.layout or self.layout.kind == "marginal"
 
     @property
     def units(self) -> int:

@@ -13,6 +13,7 @@ from replay.checks import Check
 from replay.errors import InputError, unknown
 from replay.log import values
 from replay.log.arms import ArmTable, read_arm_features, settle_arms
+from replay.log.audit.displays import layout_of, require_consistent
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
 from replay.log.audit.propensities import propensity_checks
@@ -28,6 +29,7 @@ from replay.log.problem import Problem
 from replay.log.propensity import FixedSplit, fit_logging
 from replay.log.row_store import RowStore
 from replay.log.settings import PROPENSITY_CHOICES, LogSettings
+from replay.log.sources.displays import DisplayTable, made_up_position
 from replay.log.sources.obp import from_feedback, is_feedback
 from replay.log.sources.opening import decisions, open_log
 from replay.log.sources.repeated import RepeatedTable
@@ -53,6 +55,9 @@ def read_log(
     candidate_features: str | Sequence[str] | None = None,
     cost: str | None = None,
     position: str | None = None,
+    display: str | None = None,
+    slot_propensity: str | None = None,
+    marginal_propensity: str | None = None,
     time: str | None = None,
     weight: str | None = None,
     user: str | None = None,
@@ -78,6 +83,9 @@ def read_log(
         candidate_features: Columns that list a number for each candidate.
         cost: What an arm costs to show: a column of lists by candidate, or one of `arm_features`.
         position: The column of the place in a display.
+        display: The column of ids whose rows were shown together.
+        slot_propensity: What a propensity column means there: conditional, marginal or joint.
+        marginal_propensity: A second column, of marginal propensities.
         time: The column by which rows are put in order.
         weight: The column of sampling weights.
         user: The column of ids whose rows count as one unit, or none. By default it is found.
@@ -101,12 +109,17 @@ def read_log(
     amounts = checked_revenue(revenue, settings)
     from_files = source is None
     opened = open_log(source, settings)
+    if settings.display and not settings.position:
+        settings = settings.model_copy(update={"position": made_up_position(opened)})
     table = decisions(opened, settings)
     try:
         if settings.propensity_column:
             _require_propensity(table, settings.propensity_column)
         if settings.user is None:
             settings = settings.model_copy(update={"user": find_user(table, settings)})
+        if isinstance(table, DisplayTable):
+            require_consistent(table, settings)
+            settings = settings.model_copy(update={"user": settings.user_column or display})
         arm_source = settings.arm_features if arm_table is None else arm_table
         log = _read(table, settings, amounts, arm_source, from_files or bool(settings.count))
     except InputError as error:
@@ -121,9 +134,9 @@ def read_log(
 
 
 def _in_source_rows(message: str, table: Table) -> str:
-    """A message's row number, as it was before `count` repeated the rows."""
+    """A message's row number, as it was before `count` or `display` moved the rows."""
     found = re.search(r"(?<=\brow )\d+(,\d{3})*", message)
-    if not (found and isinstance(table, RepeatedTable)):
+    if not (found and isinstance(table, RepeatedTable | DisplayTable)):
         return message
     row = int(table.source_rows.take(int(found[0].replace(",", "")) - 1, mode="clip")) + 1
     return f"{message[: found.start()]}{row:,}{message[found.end() :]}"
@@ -192,6 +205,9 @@ def _read(
         encoding = encoding.model_copy(update={"prices": payments.price_columns})
         encoder = replace(encoder, encoding=encoding, payments=payments)
     rows = encoder.encode(table, may_spill)
+    layout = None
+    if isinstance(table, DisplayTable):
+        layout = layout_of(table, settings, encoding, rows.batches)
     leaks = leak_checks(encoder, sample)
     checks = [*notes(encoder), *leaks.values(), *(payments.notes if payments else ())]
     if encoding.context_columns and not leaks:
@@ -228,6 +244,7 @@ def _read(
         checks=tuple(checks),
         encoding=encoding,
         user=settings.user_column,
+        layout=layout,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from replay.errors import InputError
+from replay.log.displays.layout import SlotPropensity
 from replay.log.roles import ROLES, Role
 from replay.validation import Checked
 
@@ -50,6 +51,9 @@ class LogSettings(Checked):
     candidate_features: list[str] = Field(default=[])
     cost: str | None = None
     position: str | None = None
+    display: str | None = None
+    slot_propensity: SlotPropensity | None = None
+    marginal_propensity: str | None = None
     time: str | None = None
     weight: str | None = None
     user: str | None = None  # "none" for independent rows; by default, found by its name
@@ -93,6 +97,27 @@ class LogSettings(Checked):
             raise ValueError(
                 "A fixed split ('by-arm') cannot hold when the candidates vary. "
                 "Give a propensity column, 'uniform' or 'estimate'."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _whole_displays(self) -> Self:
+        stated = self.slot_propensity or self.marginal_propensity
+        if stated and not (self.display and self.propensity_column):
+            raise ValueError(
+                "`slot_propensity` and `marginal_propensity` are for a log with `display` and a "
+                "column of propensities."
+            )
+        if self.display and self.propensity_column and not self.slot_propensity:
+            raise ValueError(
+                f"In a display, three numbers go by the name propensity. Say which one "
+                f"'{self.propensity}' holds, with `slot_propensity`: 'conditional' for the arm's "
+                "chance given the arms above it, 'marginal' for its chance in that position, or "
+                "'joint' for the chance of the whole display."
+            )
+        if self.display and self.count:
+            raise ValueError(
+                "A display happened once, so `display` and `count` do not go together."
             )
         return self
 

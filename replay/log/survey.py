@@ -152,7 +152,7 @@ class _Surveyor:
             self.faults.add(frame[settings.weight], ~valid, f"a positive weight {_BOUNDED}")
         self._add_arms(frame, weight)
         self._add_outcomes(frame, weight)
-        if name := settings.propensity_column:
+        for name in filter(None, (settings.propensity_column, settings.marginal_propensity)):
             propensity = values.numbers(frame[name])
             self.faults.add(
                 frame[name],

@@ -99,7 +99,7 @@ def fit_rules(
     problem: Problem, encoding: Encoding | None, rows: Batch, model: RewardModel, seed: int
 ) -> RuleTree:
     """`model` was fitted to these rows, whose table holds whatever columns it needs."""
-    has_candidates = bool(rows.candidates.shape[1])
+    has_candidates = bool(rows.candidates.shape[1] or rows.position.any())
     if not len(rows):
         return RuleTree(problem.arms, Rule(arm=0), np.arange(len(problem.arms)), has_candidates)
     rng = generator(seed, "rules")

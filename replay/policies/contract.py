@@ -78,6 +78,7 @@ class Frozen(ABC):
     name: str  # the spec as given
     sees_context = True
     columns: tuple[str, ...] = ()  # source columns that it reads from `Batch.table`
+    stored_by_row = False  # its choices are in the log, so it cannot be asked about other rows
     files: tuple[str, ...] = ()  # that it reads; a study resolves them against its own folder
 
     def prepared(self, log: Log, seed: int) -> "Frozen":

@@ -38,6 +38,7 @@ FAMILIES = {
     "table": "frozen",
     "trained": "frozen",
     "saved": "frozen",
+    "ranking": "frozen",
 }
 OWN_CODE = "python"  # begins a spec that only the command line takes
 

@@ -20,6 +20,7 @@ from replay.model.reward import logged_revenue
 from replay.policies.contract import Frozen
 from replay.policies.frozen.uniform import Uniform
 from replay.policies.guardrails import Forecasts, Guardrail
+from replay.policies.ranking.filling import Filling
 from replay.runtime.tasks import generator
 
 EXPLORE = 0.05
@@ -36,6 +37,7 @@ class Aims:
     guardrails: Sequence[Guardrail] = ()
     baseline: Frozen | None = None  # prepared; None for the logging policy
     scored_rows: int = 0  # on which it must be shown to stay within the guardrails
+    ranks: bool = False  # whether it fills a display with distinct arms
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,8 +153,15 @@ class Trainer(Frozen, ABC):
     def train(self, training: TrainingSet) -> Chooser:
         """Raises Unanswerable if it cannot take these rows."""
 
+    def trained(self, training: TrainingSet) -> Frozen:
+        """As it is played, with its random choices."""
+        chooser, aims, encoding = self.train(training), training.aims, training.encoding
+        if aims.ranks and encoding:
+            return Filling(self.name, chooser, aims.explore, encoding, len(encoding.positions))
+        return Exploring(self.name, chooser, aims.explore)
+
     def prepared(self, log: Log, seed: int) -> Frozen:
-        return Exploring(self.name, self.train(TrainingSet.of(log, seed)), EXPLORE)
+        return self.trained(TrainingSet.of(log, seed, Aims(ranks=log.ranks)))
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         raise Unanswerable("It needs a log to be trained on.")

@@ -31,6 +31,7 @@ from replay.results.sensitivity import sensitivity_table
 from replay.runtime.checkpoints import Checkpoints
 from replay.runtime.tasks import Runner
 from replay.study.breakdowns import breakdowns_of
+from replay.study.displays import assumed
 from replay.study.lineup import Lineup, line_up, scoring_for
 from replay.study.ranking import Ranking
 from replay.study.settings import Settings
@@ -104,7 +105,8 @@ def run(
     scoring = scoring_for(log, settings, runner)
     scoring.breakdowns, scoring.truth = breakdowns_of(log, settings.segments), truth
     if out:
-        say(forecast(log).describe(), "dim")
+        if not log.layout:
+            say(forecast(log).describe(), "dim")
         checkpoints = Checkpoints(out, lineup.identity(log, settings))
         scoring.runner = replace(runner, checkpoints=checkpoints)
     scoring.in_time_order, drift = time_order(log, settings.order)
@@ -115,6 +117,7 @@ def run(
     checks = list(dict.fromkeys([*scoring.checks, *(c for e in estimates for c in e.checks)]))
     entrants = [each for each in headlines if each is not baseline]
     verdict, selection = decide(entrants or headlines, baseline, checks, log, ranking.terms)
+    verdict.findings[:0] = assumed(scoring, headlines, verdict.leaders)
     tables = estimate_tables(log.problem, [*estimates, ranking.logging]) | scoring.tables
     if selection:
         tables |= _compared(selection, ranking.logging, verdict)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import starmap
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
-from replay.errors import InputError, Unanswerable
+from replay.arrays import Floats
+from replay.errors import InputError, Unanswerable, unknown
 from replay.log.batch import Batch
 from replay.log.encoding import Encoding
-from replay.log.limits import BATCH_ROWS
+from replay.log.limits import BATCH_ROWS, MOST_DISPLAY_LENGTH
 from replay.log.prices import departures
 from replay.log.problem import Pricing, Problem
 from replay.log.sources.table import plain_name
@@ -28,7 +30,10 @@ from replay.log.study_folder import (
 from replay.log.study_text import comment, setting
 from replay.log.values import lists_of
 from replay.model.design import plain_encoding
-from replay.policies.specs import as_policy
+from replay.policies.contract import Frozen
+from replay.policies.specs import Policy, as_policy
+from replay.runtime.tasks import generator
+from replay.simulation.displays import Behaviour, Readers, logged_displays
 from replay.simulation.environment import Environment
 from replay.simulation.instance import Instance
 from replay.simulation.logs import logged_batches, prepared_in
@@ -42,6 +47,8 @@ def generate(
     *,
     rows: int = 100_000,
     policy: Any = "uniform",
+    positions: int = 1,
+    behaviour: Behaviour | None = None,
     seed: int = 0,
 ) -> Path:
     """Write `rows` rows logged by `policy` into the folder `out`. Returns the study file's path.
@@ -51,6 +58,8 @@ def generate(
     Args:
         source: A model from `fit`, or an `Instance`.
         policy: The logging policy. A learner learns as it logs.
+        positions: With more than one, the rows make displays of that many distinct arms.
+        behaviour: How those are read: "independent", "position-based" (the default) or "cascade".
     """
     if not isinstance(source, GroundTruth | Instance | Environment):
         raise InputError(
@@ -67,18 +76,49 @@ def generate(
         source.encoding if isinstance(source, GroundTruth) else plain_encoding(environment.problem)
     )
     writer = _Writer(environment.problem, encoding)
+    readers = _readers(environment, encoding, logger, positions, behaviour, seed)
 
     with drafts_for(folder) as drafts:
         try:
-            batches = logged_batches(
-                environment, prepared_in(environment, logger, seed), rows, seed
-            )
-            write_log(drafts, map(writer.frame, _regrouped(batches)))
+            ready = prepared_in(environment, logger, seed)
+            if readers and isinstance(ready, Frozen):
+                parts = logged_displays(environment, ready, readers, -(-rows // positions), seed)
+                write_log(drafts, starmap(writer.display_frame, parts))
+            else:
+                batches = logged_batches(environment, ready, rows, seed)
+                write_log(drafts, map(writer.frame, _regrouped(batches)))
         except Unanswerable as reason:
             raise InputError(f"Policy '{logger.name}' cannot log here. {reason}") from None
-        heading = f"A generated log: {rows:,} rows, logged by {logger.name} with seed {seed}."
+        size = f"{-(-rows // positions):,} displays" if readers else f"{rows:,} rows"
+        heading = f"A generated log: {size}, logged by {logger.name} with seed {seed}."
         writer.write_arms_and_study(heading, drafts)
     return folder / STUDY_FILE
+
+
+def _readers(
+    environment: Environment,
+    encoding: Encoding,
+    logger: Policy,
+    positions: int,
+    behaviour: Behaviour | None,
+    seed: int,
+) -> Readers | None:
+    arms = len(environment.problem.arms)
+    if positions not in range(1, (most := min(arms, MOST_DISPLAY_LENGTH)) + 1):
+        raise InputError(f"positions must be a whole number from 1 to {most}, not {positions!r}.")
+    if behaviour not in (None, *get_args(Behaviour)):
+        raise InputError(unknown("behaviour", str(behaviour), get_args(Behaviour)))
+    if positions == 1:
+        if behaviour:
+            raise InputError("A behaviour is how displays are read. Give their `positions` too.")
+        return None
+    if encoding.position:
+        raise InputError("This model has positions of its own. Fit one without, to make displays.")
+    if not isinstance(logger, Frozen):
+        raise InputError(
+            f"Policy '{logger.name}' learns, so it cannot log displays. Train it first."
+        )
+    return Readers.of(behaviour or "position-based", positions, arms, generator(seed, "readers"))
 
 
 class _Writer:
@@ -159,6 +199,12 @@ class _Writer:
         return pl.DataFrame(
             columns | dict(zip(problem.context_names, batch.context.T, strict=True))
         )
+
+    def display_frame(self, rows: Batch, marginals: Floats) -> pl.DataFrame:
+        self.keys["slot_propensity"] = "conditional"
+        columns = {"display": rows.row, "position": rows.position + 1}
+        named = (columns | {"marginal_propensity": marginals}).items()
+        return self.frame(rows).hstack([pl.Series(self._name(k, k), v) for k, v in named])
 
     def write_arms_and_study(self, heading: str, folder: Path) -> None:
         problem, table = self.problem, self.problem.features.arm_features

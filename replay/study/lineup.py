@@ -10,6 +10,7 @@ from replay.checks import Check
 from replay.diagnostics.forced import without_few_forced
 from replay.diagnostics.maturity import mature_part
 from replay.errors import InputError, listing, unknown
+from replay.estimators.displays.scoring import possible_methods
 from replay.estimators.method import BLOCKS, Scoring
 from replay.estimators.registry import METHODS
 from replay.estimators.replay.forecast import forecast
@@ -25,6 +26,7 @@ from replay.policies.specs import Policy, as_policies, as_policy
 from replay.policies.trainer import Trainer
 from replay.results.assembly import versions
 from replay.runtime.tasks import Runner
+from replay.study.displays import refuse_unsuited
 from replay.study.settings import Settings
 
 DEFAULT_TRAINERS = ("boosted", "rules", "best-arm")
@@ -88,6 +90,7 @@ def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
     for method in named:
         if method not in METHODS:
             raise InputError(unknown("method", method, METHODS))
+    refuse_unsuited(log, named, settings)
     trains = (
         PROGRESSIVE in named if named else not settings.horizon and log.propensity_kind != "none"
     )
@@ -142,9 +145,11 @@ def startable(
 
 
 def _default_methods(log: Log, policies: Sequence[Policy], trains: bool) -> list[str]:
-    exact = forecast(log).horizon
     learns = any(isinstance(each, Learner) for each in policies)
     progressive = (learns and trains) or any(isinstance(each, Trainer) for each in policies)
+    if log.layout:
+        return [PROGRESSIVE] * progressive + [each.name for each in possible_methods(log)]
+    exact = forecast(log).horizon
     own = any(isinstance(p, Frozen) and not isinstance(p, Trainer | Uniform) for p in policies)
     modelled = log.propensity_kind == "estimate" or (own and bool(log.problem.context_names))
     starved = exact < _SHORT_HORIZON and forecast_for("dr-ns", log).horizon > 4 * exact

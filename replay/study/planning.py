@@ -58,6 +58,8 @@ def plan(
     log, _ = without_few_forced(require_log(log))
     if log.propensity_kind == "none":
         raise InputError("A plan needs propensities, to tell what a random choice earns.")
+    if not log.has_marginals:
+        raise InputError("A plan for displays needs marginal propensities as `propensity`.")
     earned, square, at_random, chosen, offers = _rates(log)
     if min(earned, chosen) <= 0:
         raise InputError("The log earns nothing on average, so a lift is no share of anything.")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from replay.estimators.displays.choosing import affordable
+from replay.estimators.displays.scoring import score_displays
 from replay.estimators.frozen import logging_estimate
 from replay.estimators.method import Scoring
 from replay.estimators.progressive import Blocks
@@ -13,6 +15,7 @@ from replay.inference.selection import BEST_ARM, Terms
 from replay.inference.verdict import is_decisive
 from replay.policies.frozen.trained import trainer_of
 from replay.policies.specs import as_policy
+from replay.study.displays import repeating
 from replay.study.lineup import PROGRESSIVE, Lineup
 
 _WORTH_A_MODEL = 0.9  # of the variance without one
@@ -30,9 +33,8 @@ class Ranking:
     def of(scoring: Scoring, lineup: Lineup) -> "Ranking":
         log, policies, skipped = scoring.log, list(lineup.policies), set(lineup.skipped)
         names = [each.name for each in policies]
-        contextual = {
-            each.name for each in policies if each.sees_context and log.problem.context_names
-        }
+        has_context = log.context_columns if log.positions else log.problem.context_names
+        contextual = {each.name for each in policies if each.sees_context and has_context}
         trains = {each.name for each in policies if trainer_of(each)}
         progressive = PROGRESSIVE in lineup.methods
         if progressive and contextual and BEST_ARM not in names:  # what context is measured against
@@ -42,7 +44,9 @@ class Ranking:
         same_rows = progressive and (scoring.in_time_order or lineup.methods == [PROGRESSIVE])
         if not same_rows and not lineup.named:
             skipped |= {(name, PROGRESSIVE) for name in names if name not in trains}
-        estimates = score(scoring, policies, lineup.methods, skipped)
+        estimates = (score_displays if log.layout else score)(
+            scoring, policies, lineup.methods, skipped
+        )
 
         trained = any(each.method == PROGRESSIVE and each.value is not None for each in estimates)
         cold = bool(scoring.settings.horizon) and any(each.horizon for each in estimates)
@@ -76,6 +80,7 @@ class Ranking:
             {name for name in trains if not by_name[name].horizon},
             scoring.guardrails,
             best_arm if best_arm and is_decisive(best_arm) else None,
+            repeating(scoring, policies, headlines),
         )
         return Ranking(
             [each for each in estimates if each.policy in names],
@@ -87,6 +92,9 @@ class Ranking:
 
 
 def _soundest(estimates: Sequence[Estimate], scoring: Scoring) -> Estimate:
+    if scoring.log.layout:
+        return affordable(estimates)
+
     def rank(estimate: Estimate) -> tuple[bool, bool, float]:
         return not is_decisive(estimate), estimate.value is None, METHODS[estimate.method].rank
 

@@ -10,6 +10,7 @@ from replay.errors import InputError, Unanswerable
 from replay.log.log import Log, require_log
 from replay.model.design import plain_encoding
 from replay.policies.frozen.fixed import Fixed
+from replay.policies.frozen.ranking import FixedRanking
 from replay.policies.frozen.trained import trainer_of
 from replay.policies.frozen.uniform import Uniform
 from replay.policies.specs import Policy, as_policy
@@ -63,8 +64,13 @@ def handed_over(policy: Policy, training: TrainingSet) -> TrainedPolicy | None:
             chooser = trainer.train(training)
     elif isinstance(policy, Fixed) and policy.arm in arms:
         chooser, explore = ArmRanking(arms, 1.0 * (np.array(arms) == policy.arm)), 0.0
+    elif isinstance(policy, FixedRanking):
+        order = [*reversed(policy.arms)]
+        scores = [order.index(arm) + 1.0 if arm in order else 0.0 for arm in arms]
+        chooser, explore = ArmRanking(arms, np.array(scores)), 0.0
     elif isinstance(policy, Uniform):
         chooser, explore = ArmRanking(arms, np.zeros(len(arms))), 1.0
     else:
         return policy if isinstance(policy, TrainedPolicy) else None
-    return TrainedPolicy(policy.name, explore, len(training.rows), problem, encoding, chooser)
+    rows, ranks = len(training.rows), training.aims.ranks
+    return TrainedPolicy(policy.name, explore, rows, problem, encoding, chooser, ranks)

@@ -44,9 +44,10 @@ def test_positions_and_candidates_look_the_same_from_every_format(tmp_path):
     (frame := frame.with_columns(offers=[2, 1])).write_parquet(tmp_path / "log.parquet")
 
     def policy(rows):
-        assert (
-            rows.equals(frame["slot", "offers"]) and rows.schema == frame["slot", "offers"].schema
-        )
+        # It is also asked about each row in each position, to see whether it repeats an arm.
+        assert rows["slot"].equals(frame["slot"]) or set(rows["slot"]) in ({1}, {2})
+        assert rows["offers"].equals(frame["offers"])
+        assert rows.schema == frame["slot", "offers"].schema
         return 3 - rows["slot"]
 
     roles = {"action": "ad", "outcome": "y", "position": "slot", "candidates": "offers"}

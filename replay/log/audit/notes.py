@@ -9,13 +9,13 @@ from replay.log.encoder import Encoder
 
 def notes(encoder: Encoder) -> Iterator[Check]:
     encoding = encoder.encoding
-    if len(encoding.positions) > 1:
+    if len(encoding.positions) > 1 and not encoder.settings.display:
         yield Check(
             "position",
             "warn",
             f"Each of the {len(encoding.positions)} positions counts as a decision of its own. "
             "That assumes that a reaction in one position does not depend on what the others "
-            "show, and it lets a policy put the same arm in several.",
+            "show. Name the `display` column to have that tested.",
         )
     idle = [c.column for c in encoding.context if not c.features and c.column != encoding.position]
     if idle:

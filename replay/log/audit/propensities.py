@@ -25,6 +25,8 @@ def propensity_checks(
     """`shares` are the arms', of the rows."""
     if encoder.settings.propensity == "none":
         return []
+    if encoder.settings.slot_propensity in ("conditional", "joint"):  # see `audit.displays`
+        return []
     if encoder.settings.propensity == "estimate":
         return fitted_checks(encoder, sample)
     if not encoder.logging:

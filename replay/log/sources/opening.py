@@ -11,6 +11,7 @@ from replay.errors import InputError
 from replay.log.settings import LOG_FOLDER, LogSettings, without_credentials
 from replay.log.sources.columnar import ColumnarTable
 from replay.log.sources.delimited import DelimitedTable
+from replay.log.sources.displays import DisplayTable
 from replay.log.sources.files import USUAL, Dialect, find_files, folder_of
 from replay.log.sources.memory import MemoryTable
 from replay.log.sources.records import RecordTable, first_sheet, json_lines
@@ -27,6 +28,8 @@ def open_log(source: Any, settings: LogSettings) -> Table:
 
 def decisions(table: Table, settings: LogSettings) -> Table:
     """With a row per decision."""
+    if settings.display:
+        return DisplayTable(table, settings)
     return RepeatedTable(table, settings.count) if settings.count else table
 
 

@@ -7,11 +7,14 @@ from replay.arrays import Floats, Integers
 from replay.errors import InputError, Unanswerable
 from replay.log import values
 from replay.log.batch import Batch
+from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.log.slots import holds_lists
 from replay.policies.contract import Frozen
 from replay.policies.frozen.deterministic import Deterministic, first_ineligible, named_arms
 from replay.policies.frozen.scores import StoredScores
 from replay.policies.parts.settings import Positive, Share
+from replay.policies.ranking.listed import Listed
 
 
 def column(
@@ -41,8 +44,21 @@ def _stored(policy: Frozen, batch: Batch) -> pl.Series:
 
 
 class _StoredChoices(Deterministic):
+    stored_by_row = True
+
     def __init__(self, name: str) -> None:
         self.columns = (name,)
+
+    def prepared(self, log: Log, seed: int) -> Frozen:
+        stored = _stored(self, next(log.batches(self.columns)))
+        # An arm's own id may hold a separator.
+        listed = holds_lists(stored) and (
+            stored.dtype.is_nested() or (values.indices(stored, log.problem.arms) < 0).all()
+        )
+        return Listed(self.name, self._rankings, self.columns, log) if listed else self
+
+    def _rankings(self, problem: Problem, batch: Batch) -> pl.Series:
+        return _stored(self, batch)
 
     def choices(self, problem: Problem, batch: Batch) -> Integers:
         chosen = named_arms(self.name, _stored(self, batch), problem, batch)

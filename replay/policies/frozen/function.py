@@ -25,6 +25,8 @@ from replay.policies.frozen.deterministic import (
     named_arms,
     never_shown,
 )
+from replay.policies.ranking.filling import Placing
+from replay.policies.ranking.listed import Listed
 
 _FIRST_ROWS = 100
 _RETURNS = (
@@ -57,6 +59,8 @@ class Function(Frozen):
             return _Mixing(call, None)
         if getattr(self.function, "__name__", "") == "predict_proba":
             return _Mixing(call, list(getattr(self.model, "classes_", ())))
+        if log.positions and _are_rankings(answer):
+            return Listed(self.name, call.rankings, call.read, log)
         return _Picking(call)
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
@@ -127,6 +131,15 @@ class _Call:
             return {arm: self._in_order(each, batch) for arm, each in answer.items()}
         return self._in_order(answer, batch)
 
+    def rankings(self, problem: Problem, batch: Batch) -> pl.Series:
+        """Every row is asked as the top of its display."""
+        answer = self(problem, Placing(self.encoding)(batch, 0))
+        if len(answer) != len(batch):
+            raise _wrong_shape(self.name, (len(answer),), batch)
+        if isinstance(answer, pl.Series) or getattr(answer, "ndim", 1) == 2:
+            return answer if isinstance(answer, pl.Series) else pl.Series(np.asarray(answer))
+        return pl.Series([np.asarray(each).tolist() for each in answer], strict=False)
+
     def _in_order(self, answer: Any, batch: Batch) -> Any:
         """What pandas returns may have been sorted or grouped, and its index says how."""
         if not hasattr(answer, "iloc") or len(answer) != len(batch):
@@ -138,6 +151,11 @@ class _Call:
                 ".reset_index(drop=True)."
             )
         return answer.sort_index()
+
+
+def _are_rankings(answer: Any) -> bool:
+    first: Any = next(iter(answer), None) if np.iterable(answer) else None
+    return np.ndim(first) == 1 and np.asarray(first).dtype.kind != "f"
 
 
 class _Picking(Deterministic):

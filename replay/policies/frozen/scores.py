@@ -5,9 +5,11 @@ import numpy as np
 from replay.arrays import Floats
 from replay.errors import InputError
 from replay.log.batch import Batch
+from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.log.slots import slot_numbers
 from replay.policies.contract import Frozen
+from replay.policies.ranking.scored import Scored
 
 
 class StoredScores(Frozen):
@@ -15,6 +17,9 @@ class StoredScores(Frozen):
 
     def __init__(self, name: str, epsilon: float = 0.0, temperature: float | None = None) -> None:
         self.columns, self.epsilon, self.temperature = (name,), epsilon, temperature
+
+    def prepared(self, log: Log, seed: int) -> Frozen:
+        return Scored(self, len(log.positions)) if log.ranks else self
 
     def scores(self, problem: Problem, batch: Batch) -> Floats:
         """Rows by slots, with minus infinity in an empty slot."""

@@ -129,7 +129,8 @@ def _ranking(run: Run, probe: Batch) -> ArmRanking:
     """Its favourite, then its favourite among the rest, and so on as far as offers vary."""
     arms = run.problem.arms
     left, scores = list(range(len(arms))), np.zeros(len(arms))
-    for place in range(min(len(arms), _RANKED_ARMS) if probe.candidates.shape[1] else 1):
+    narrowed = probe.candidates.shape[1] or probe.position.any()
+    for place in range(min(len(arms), _RANKED_ARMS) if narrowed else 1):
         offer = offers(probe.context[:1], candidates=[left])
         scores[left.pop(_voted(run, offer, 0, _VOTES_WITHOUT_CONTEXT))] = len(arms) - place
     return ArmRanking(arms, scores)

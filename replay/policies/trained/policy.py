@@ -19,7 +19,11 @@ from replay.log.problem import Problem
 from replay.model.confounding import weights_matter
 from replay.policies.contract import Frozen
 from replay.policies.parts.history import KeepsRows
+from replay.policies.ranking.filling import Filling
+from replay.policies.ranking.laws import Law
+from replay.policies.ranking.ranker import Ranker
 from replay.policies.trained.learner import FrozenLearner, favours_contexts, teach
+from replay.policies.trained.rankings import chances_by_position, drawn_rankings, in_words
 from replay.policies.trained.requests import Requests, requests_in, requests_of
 from replay.policies.trained.stored import POLICY_FILE, POLICY_KEYS, StoredLearner, without_rows
 from replay.policies.trainer import TrainingSet, explored, penalised, training_rows
@@ -41,16 +45,22 @@ class TrainedPolicy(Frozen):
     problem: Problem
     encoding: Encoding
     chooser: Any
+    ranks: bool = False  # whether a row asks for a whole display
 
     def __repr__(self) -> str:
         return f"<TrainedPolicy '{self.name}', trained on {self.rows:,} rows>"
 
     def __str__(self) -> str:
+        if self.ranks:
+            return in_words(self.chooser, self.encoding.positions, self.explore)
         exploring = f"In {self.explore * 100:g}% of rows, show any eligible arm at random instead."
         return "\n".join([*self.chooser.describe(), *[exploring] * bool(self.explore)])
 
     def choose(self, rows: Any, seed: int | None = None) -> pl.DataFrame:
         """For each row, an `arm` and the `propensity` that it was drawn with. Log both.
+
+        One that ranks gives lists, from the top: `arm`, the conditional `propensity`, and the
+        `marginal_propensity`. Log all three, as far down as they were shown.
 
         Args:
             rows: The requests.
@@ -63,7 +73,10 @@ class TrainedPolicy(Frozen):
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """A batch at a time: the rows' columns named in `keep`, and what `choose` gives."""
         rng = np.random.default_rng() if seed is None else generator(seed, "served choices")
-        for requests in requests_in(rows, self.encoding, keep):
+        for requests in requests_in(rows, self.asked, keep):
+            if self.ranks:
+                yield requests.table, drawn_rankings(self.law(requests), requests, rng)
+                continue
             chances = self.chances(requests)
             drawn = np.arange(len(chances)), draw(chances, rng)
             arms = [requests.arms[arm] for arm in requests.offered[drawn].tolist()]
@@ -71,13 +84,34 @@ class TrainedPolicy(Frozen):
             yield requests.table, chosen
 
     def probabilities(self, rows: Any) -> pl.DataFrame:
-        """For each row, a column per arm with the probability that `choose` shows it."""
+        """For each row, a column per arm with the probability that `choose` shows it.
+
+        One that ranks gives a list of them, by position.
+        """
+        if self.ranks:
+            asked = requests_in(rows, self.asked)
+            parts = [chances_by_position(self.law(each), each) for each in asked]
+            never = [0.0] * len(self.encoding.positions)
+            return pl.concat(parts, how="diagonal").select(pl.all().fill_null(never))
         parts = []
         for requests in requests_in(rows, self.encoding):
             by_arm = np.zeros((len(requests.offered), len(requests.arms) + 1))  # padding goes last
             np.put_along_axis(by_arm, requests.offered, self.chances(requests), axis=1)
             parts.append(pl.DataFrame(dict(zip(requests.arms, by_arm.T, strict=False))))
         return pl.concat(parts, how="diagonal").fill_null(0.0)
+
+    @property
+    def asked(self) -> Encoding:
+        """That of a request, which has no position if it is for a whole display."""
+        without = {"context": self.encoding.context[:-1]}
+        return self.encoding.model_copy(update=without) if self.ranks else self.encoding
+
+    def law(self, requests: Requests, length: int = 0) -> Law:
+        offered, length = requests.offered, length or len(self.encoding.positions)
+        filling = Filling(self.name, self.chooser, self.explore, self.encoding, length)
+        return filling.among(
+            requests.batch, offered, offered >= 0, offered < len(self.problem.arms)
+        )
 
     def chances(self, requests: Requests) -> Floats:
         """Rows by slots."""
@@ -141,7 +175,7 @@ class TrainedPolicy(Frozen):
         return POLICY_FILE.read(path, _SCHEMA)
 
     def prepared(self, log: Log, seed: int) -> Frozen:
-        return _Matched(self, log)
+        return (_MatchedRanker if self.ranks or log.ranks else _Matched)(self, log)
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         raise Unanswerable("It has to be matched to a log first.")
@@ -181,13 +215,16 @@ class _Matched(Frozen):
         offered = self.place[batch.offered(len(problem.arms))]
         return requests_of(self.policy.encoding, table, batch.row, self.arms, offered)
 
+    def _keeps_to_its_arms(self, problem: Problem, batch: Batch) -> bool:
+        """Without candidates it offers its own arms, whatever else the log has tried."""
+        if batch.candidates.shape[1] or self.policy.encoding.candidates:
+            return False
+        if absent := set(self.arms) - set(problem.arms):
+            raise Unanswerable(f"It picks {listing(sorted(absent), 5)}, which the log never shows.")
+        return True
+
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
-        if not batch.candidates.shape[1] and not self.policy.encoding.candidates:
-            if absent := set(self.arms) - set(problem.arms):
-                raise Unanswerable(
-                    f"It picks {listing(sorted(absent), 5)}, which the log never shows."
-                )
-            # Without candidates it offers its own arms, whatever else the log has tried.
+        if self._keeps_to_its_arms(problem, batch):
             own = np.arange(len(self.policy.problem.arms), dtype=np.int32)
             requests = self.requests(problem, batch)
             in_own_order = requests.batch.in_slots(np.argsort(self.place[:-1])[None, own])
@@ -199,3 +236,17 @@ class _Matched(Frozen):
             chances[:, own] = self.policy.chances(alone)
             return chances[:, self.place[:-1]]
         return self.policy.chances(self.requests(problem, batch))
+
+
+class _MatchedRanker(Ranker, _Matched):
+    def __init__(self, policy: TrainedPolicy, log: Log) -> None:
+        super().__init__(policy, log)
+        self.length = len(log.positions) or 1
+        self.columns = tuple(name for name in self.columns if name != policy.encoding.position)
+
+    def law(self, problem: Problem, batch: Batch) -> Law:
+        requests = self.requests(problem, batch)
+        if self._keeps_to_its_arms(problem, batch):
+            own = requests.offered < len(self.policy.problem.arms)
+            requests = requests._replace(offered=np.where(own, requests.offered, -1))
+        return self.policy.law(requests, self.length)

@@ -56,6 +56,8 @@ def _overlap(found: Inspection, log: Log) -> list[str]:
         f"Overlap: {len(arms):,} arms, shown from {shown.min():,} times ('{arms[shown.argmin()]}') "
         f"to {shown.max():,} ('{arms[shown.argmax()]}')."
     ]
+    if log.layout:  # no learner is replayed on displays
+        return [*lines, f"The rows make displays, by '{log.layout.column}'."]
     if found.guess.propensity:
         doubt = (
             "" if found.stated_propensity else f"If '{found.guess.propensity}' is the propensity: "

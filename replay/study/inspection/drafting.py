@@ -39,6 +39,10 @@ def draft_study(found: Inspection, folder: Path) -> str:
         advice = f"The propensity is yours to state: {PROPENSITY_CHOICES}."
         lines += ["", *map(comment, wrap(advice, 96))]
         lines.append(comment(setting("propensity", found.guess.propensity or "")))
+    if "display" in roles:
+        kinds = "for a column of propensities: conditional, marginal or joint"
+        line = setting("slot_propensity", roles.get("slot_propensity", ""), kinds)
+        lines.append(line if "slot_propensity" in roles else comment(line))
     if found.revenue:
         lines += ["", "[revenue]  " + comment("placeholders: say what each outcome is worth")]
         lines += [setting(name, amount) for name, amount in found.revenue.items()]

@@ -14,6 +14,7 @@ from replay.log.roles import ROLES, Role
 from replay.log.sources.table import Table, plain_name
 from replay.log.survey import RowSampler
 from replay.study.inspection.clusters import assigned_together
+from replay.study.inspection.displays import DISPLAY_WORDS, groups_positions
 
 MOST_CONTEXT = 20
 
@@ -107,6 +108,11 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
     assign("propensity", [c for c in free() if c.named(_PROPENSITY) and c.within(0, 1)])
     for role in (role for role in ROLES if role.usual_names):
         assign(role.name, [c for c in free() if c.named(role.usual_names) and c.could_be(role)])
+    for place in (
+        c for c in columns if plain_name(c.name) == plain_name(roles.get("position", ""))
+    ):
+        named = (c for c in free() if c.named(DISPLAY_WORDS))
+        assign("display", [c for c in named if groups_positions(c.sample, place.sample)])
     timed = "timestamp|datetime|^(event_|created_)?(time|ts|at)(_ms)?$", "^(date|day)$"
     clocks = [c for words in timed for c in free() if c.named(words)]
     clocks += [c for c in free() if c.sample.dtype == pl.Datetime]

@@ -11,7 +11,7 @@ from replay.errors import InputError, listing
 from replay.log import limits, values
 from replay.log.log import Log
 from replay.log.reading import read_log
-from replay.log.settings import known_encoding
+from replay.log.settings import PROPENSITY_WORDS, known_encoding
 from replay.log.sources.delimited import DelimitedTable
 from replay.log.sources.files import USUAL, Dialect
 from replay.log.sources.opening import open_table
@@ -40,6 +40,8 @@ class Inspection:
 
     def read(self, propensity: str) -> Log:
         keys = self.guess.roles | self.file_keys
+        if propensity in PROPENSITY_WORDS:
+            keys |= {"slot_propensity": None, "marginal_propensity": None}
         return read_log(self.path, **keys, propensity=propensity, revenue=self.revenue)
 
 
@@ -53,7 +55,11 @@ def inspect_log(path: str, given: dict[str, Any]) -> Inspection:
     table = open_table(path, dialect=dialect)
     if header is None and isinstance(table, DelimitedTable) and table.header_is_a_row:
         table = open_table(path, dialect=(dialect := dialect._replace(header=False)))
-    for role in given.keys() - {"propensity", "user" * (given.get("user") == "none")}:
+    for role in given.keys() - {
+        "propensity",
+        "slot_propensity",
+        "user" * (given.get("user") == "none"),
+    }:
         for name in np.atleast_1d(given[role]):
             find_column(str(name), table.columns, path)
     guess = guess_roles(table, given)
@@ -69,11 +75,12 @@ def inspect_log(path: str, given: dict[str, Any]) -> Inspection:
         return found
     try:
         found.revenue = _placeholder_revenue(path, roles, dialect)
-        found.log = found.read(guess.propensity or "none")
+        unstated = "display" in roles and "slot_propensity" not in roles
+        found.log = found.read((not unstated and guess.propensity) or "none")
     except InputError as error:
         found.remarks.append(f"With these roles the log cannot be read. {error}")
         return found
-    if found.log.user:
+    if found.log.user and found.log.user != roles.get("display"):
         if "user" in roles and "user" not in given:
             found.remarks.append(f"The arm never changes within a value of '{roles['user']}'.")
         roles["user"] = found.log.user

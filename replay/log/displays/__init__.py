@@ -1,0 +1,1 @@
+"""Logs whose rows were shown several at a time."""

@@ -1,0 +1,1 @@
+"""Policies that fill a whole display with distinct arms."""
