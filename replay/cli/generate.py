@@ -13,7 +13,12 @@ def generate(
         Path | None,
         Argument(metavar="[MODEL]", help="From `replay fit`. Without it, a random instance."),
     ] = None,
-    rows: Annotated[int, Option(metavar="N", min=1)] = 100_000,
+    marketplace: Annotated[
+        bool, Option("--marketplace", help="Ads with bids, repeat users and a ranker's scores.")
+    ] = False,
+    rows: Annotated[
+        int | None, Option(metavar="N", min=1, help="[default: 100000; of a marketplace, 300000]")
+    ] = None,
     policy: Annotated[str, Option(metavar="SPEC", help="The logging policy.")] = "uniform",
     arms: Annotated[
         int | None,
@@ -36,12 +41,20 @@ def generate(
     ),
 ) -> None:
     """Generate a Parquet log with true propensities, and a study file that reads it."""
+    from replay.cli.own_policies import from_flag
+    from replay.experiments.marketplace import ROWS, write_marketplace
     from replay.report.terminal import say
     from replay.simulation.environment import Environment
     from replay.simulation.synthetic import random_environment
     from replay.simulation.truth import GroundTruth
     from replay.study import generating
 
+    if marketplace:
+        if any((model, arms, outcomes, features, policy != "uniform", positions > 1)):
+            raise InputError("--marketplace takes only --rows, --seed and --out.")
+        study = write_marketplace(out, rows or ROWS, seed)
+        say(f"Generated {rows or ROWS:,} rows. Study file: {study}")
+        return
     source: GroundTruth | Environment
     if model is None:
         width = 4 if features is None else features
@@ -53,7 +66,14 @@ def generate(
         )
     else:
         source = GroundTruth.load(model)
+    rows = rows or 100_000
     study = generating.generate(
-        source, out, rows=rows, policy=policy, positions=positions, behaviour=behaviour, seed=seed
+        source,
+        out,
+        rows=rows,
+        policy=from_flag(policy),
+        positions=positions,
+        behaviour=behaviour,
+        seed=seed,
     )
     say(f"Generated {-(-rows // positions) * positions:,} rows. Study file: {study}")

@@ -71,6 +71,16 @@ def roles_in(flags: dict[str, Any]) -> dict[str, Any]:
     return _given(**roles, **others)
 
 
+def log_keys(source: str, flags: dict[str, Any]) -> tuple[dict[str, Any], Path]:
+    """The [log] table, unchecked, and the folder that its paths start from."""
+    from replay.study.file import read_study_file
+
+    if not source.lower().endswith(".toml"):
+        return roles_in(flags) | {"path": source}, Path()
+    keys = read_study_file(Path(source)).get("log", {}) | roles_in(flags)
+    return keys | _given(path=flags["log"] and Path(flags["log"]).absolute()), Path(source).parent
+
+
 def study_from(source: str, flags: dict[str, Any], **settings: Any) -> "Study":
     """Flags that were given take the place of the study file's settings."""
     from replay.cli.own_policies import from_flag

@@ -13,7 +13,7 @@ from replay.arrays import Floats, Integers
 from replay.errors import InputError, unknown
 from replay.log import limits, times, values
 from replay.log.batch import BY_SLOT, Batch, no_slots
-from replay.log.slots import require_finite, slot_numbers
+from replay.log.slots import require, require_finite, slot_numbers
 from replay.log.sources.opening import open_table
 from replay.log.sources.table import plain_name
 
@@ -59,7 +59,7 @@ class ColumnCode(BaseModel):
         if self.kind == "list":
             items, sizes = values.items_of(column)
             wrong = (sizes != self.length) & (sizes > 0)
-            _require(column, wrong, rows, f"a list of {self.length} numbers, as other rows do")
+            require(column, ~wrong, f"a list of {self.length} numbers, as other rows do", rows)
             matrix = np.full((self.length, len(column)), np.nan)
             matrix[:, sizes > 0] = values.numbers(items).reshape(-1, self.length).T
             return matrix
@@ -67,7 +67,7 @@ class ColumnCode(BaseModel):
         read = times.seconds(column, self.day_first) if is_time else values.numbers(column)
         if not column.dtype.is_numeric() and times.is_text(column):
             present = values.arm_ids(column).is_not_null().to_numpy()
-            _require(column, np.isnan(read) & present, rows, f"a {self.kind}")
+            require(column, ~(np.isnan(read) & present), f"a {self.kind}", rows)
         return read[None]
 
     def value(self, feature: Feature, read: Any) -> Any:
@@ -226,18 +226,8 @@ class Encoding(BaseModel):
         offered = np.full((len(column), max(slots, sizes.max())), -1, np.int32)
         offered[np.arange(offered.shape[1]) < sizes[:, None]] = values.indices(items, arms)
         wrong = ((offered >= 0).sum(axis=1) < sizes) | (sizes == 0)
-        _require(column, wrong, rows, "a list of the log's arms")
+        require(column, ~wrong, "a list of the log's arms", rows)
         ordered = np.sort(offered, axis=1)
         repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
-        _require(column, repeats.any(axis=1), rows, "each arm at most once")
+        require(column, ~repeats.any(axis=1), "each arm at most once", rows)
         return offered
-
-
-def _require(column: pl.Series, wrong: Any, rows: Integers | None, needed: str) -> None:
-    if wrong.any():
-        at = int(wrong.argmax())
-        row, value = (at if rows is None else rows[at]) + 1, str(column[at : at + 1].to_list()[0])
-        raise InputError(
-            f"Column '{column.name}' must hold {needed}, but row {row:,} has '{value[:80]}'. "
-            "Mend that row, or leave it out with a query."
-        )

@@ -7,7 +7,7 @@ import numpy as np
 from replay.arrays import Floats, Integers
 from replay.compiled import inline_kernel
 
-MOST_PRODUCT_FEATURES = 64
+MOST_PRODUCT_FEATURES = 256
 
 
 class FeatureMap(NamedTuple):
@@ -40,14 +40,20 @@ def per_arm_features(arms: int, context_width: int, context_scale: float = 1.0) 
 
 
 def shared_features(
-    arm_features: Floats, context_width: int = 0, context_scale: float = 1.0
+    arm_features: Floats,
+    context_width: int = 0,
+    context_scale: float = 1.0,
+    telling: Integers | None = None,
 ) -> FeatureMap:
     """Arm features, context and their products. With context, arm column 0 is the constant 1.
 
-    Learners cost the square of the dimension per arm, so products are left out when too many.
+    Learners cost the square of the dimension per arm, so of too many products only the first of
+    `telling` are kept: places in a table of arm columns by z.
     """
     arm_column, z_column = np.indices((arm_features.shape[1], context_width + 1)).reshape(2, -1)
     keep = (arm_column == 0) | (z_column == 0) | (len(z_column) <= MOST_PRODUCT_FEATURES)
+    if telling is not None:
+        keep[telling[:MOST_PRODUCT_FEATURES]] = True
     table = np.array(arm_features, dtype=np.float64, order="C")
     return FeatureMap(True, table, arm_column[keep], z_column[keep], float(context_scale))
 

@@ -26,6 +26,7 @@ from replay.log.log import Log
 from replay.log.outcomes import Revenue, checked_revenue, settle_outcomes
 from replay.log.payments import Payments, priced
 from replay.log.problem import Problem
+from replay.log.products import telling_products
 from replay.log.propensity import FixedSplit, fit_logging
 from replay.log.row_store import RowStore
 from replay.log.settings import PROPENSITY_CHOICES, LogSettings
@@ -220,7 +221,8 @@ def _read(
     if of_arms.features is None:
         features = per_arm_features(len(arms), width, scale)
     else:
-        features = shared_features(of_arms.features, width, scale)
+        telling = telling_products(of_arms.features, sample)
+        features = shared_features(of_arms.features, width, scale, telling)
     amounts = [*outcomes.revenue, *(plausible(survey.extreme_rewards) if settings.reward else ())]
     problem = Problem(
         arms=tuple(arms),

@@ -1,4 +1,6 @@
-"""Columns that list a number for each of a row's candidates."""
+"""Columns that list a number for each of a row's candidates, and faults in a column."""
+
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -33,12 +35,17 @@ def slot_numbers(column: pl.Series, offered: Integers, rows: Integers) -> Floats
     return numbers
 
 
-def require_finite(column: pl.Series, finite: Flags, rows: Integers) -> None:
-    if not finite.all():
-        at = int(finite.argmin())
-        value = column[at : at + 1].to_list()[0]
+def require_finite(column: pl.Series, finite: Flags, rows: Integers | None = None) -> None:
+    require(column, finite, "finite numbers, with none missing", rows)
+
+
+def require(column: pl.Series, sound: Any, needed: str, rows: Integers | None = None) -> None:
+    """Names the first row that is not sound. `rows` are their places in the source."""
+    if not sound.all():
+        at = int(sound.argmin())
+        row, value = (at if rows is None else rows[at]) + 1, column[at : at + 1].to_list()[0]
         found = "is empty" if value is None else f"has '{str(value)[:80]}'"
         raise InputError(
-            f"Column '{column.name}' must hold finite numbers, with none missing, but row "
-            f"{rows[at] + 1:,} {found}. Mend that row, or leave it out with a query."
+            f"Column '{column.name}' must hold {needed}, but row {row:,} {found}. "
+            "Mend that row, or leave it out with a query."
         )

@@ -5,6 +5,7 @@ evaluated through its *arm weights*: arms by K by 1 + context columns.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -88,3 +89,11 @@ class OutcomeModel(ABC):
     def logged_probabilities(self, batch: Batch) -> Floats:
         """Rows by K + 1, for the arm that each row showed."""
         return self.probabilities(batch.offering(batch.arm))[:, 0]
+
+    def log_likelihood(self, batches: Iterable[Batch]) -> float:
+        """Of the rows' outcomes, by their weights."""
+        total = 0.0
+        for rows in batches:
+            chance = self.logged_probabilities(rows)[np.arange(len(rows)), rows.outcome]
+            total += float(rows.weight @ np.log(chance.clip(1e-300)))
+        return total
