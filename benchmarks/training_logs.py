@@ -68,7 +68,9 @@ class Trial:
     def unwon(self, chosen):
         """The share of the gain from the logger to the best policy that these choices leave."""
         best, logged = self.truth.max(axis=1), (self.truth * self.logger(matrix(self.fresh))).sum(1)
-        return float(np.mean(best - self.truth[np.arange(len(best)), chosen]) / np.mean(best - logged))
+        return float(
+            np.mean(best - self.truth[np.arange(len(best)), chosen]) / np.mean(best - logged)
+        )
 
 
 def matrix(context):
@@ -123,7 +125,9 @@ def generated(recipe):
 
     def people(rows):
         numbers = pl.DataFrame(rng.normal(size=(rows, NUMBERS)), [f"x{j}" for j in range(NUMBERS)])
-        segment = pl.Series(segments.categories, dtype=segments).gather(rng.integers(LEVELS, size=rows))
+        segment = pl.Series(segments.categories, dtype=segments).gather(
+            rng.integers(LEVELS, size=rows)
+        )
         return numbers.with_columns(segment=segment)
 
     context, fresh = people(recipe.rows), people(FRESH_ROWS)
@@ -156,7 +160,9 @@ def labelled(path):
     arm, propensity = _drawn(logger(x[:rows]), rng)
     logged = context[:rows], arm, (arm == label[:rows]).astype(int), propensity
     name = f"{path.stem}: {rows:,} rows, {arms} arms"
-    return Trial(name, *logged, np.array(REVENUES[2]), logger, context[rows:], np.eye(arms)[label[rows:]])
+    return Trial(
+        name, *logged, np.array(REVENUES[2]), logger, context[rows:], np.eye(arms)[label[rows:]]
+    )
 
 
 def _drawn(chances, rng):

@@ -11,7 +11,8 @@ from replay.log.batch import Batch
 from replay.log.prices import departures
 from replay.log.problem import Pricing
 from replay.model.forest import Forest
-from replay.model.predictors import Predictors
+from replay.model.linear_start import Terms
+from replay.model.predictors import Predictors, all_levels
 from replay.model.stored import PRICING
 from replay.runtime.archive import ARRAY, Schema
 
@@ -22,8 +23,8 @@ _PIECE_CELLS = 1 << 18
 class BoostedModel:
     """Its *outputs* are a logit per outcome, and then the amounts that vary within outcomes."""
 
-    linear_columns: Integers  # of the context
-    weights: Floats  # arms by outputs by 1 + linear columns
+    terms: Terms
+    weights: Floats  # arms by outputs by 1 + terms
     predictors: Predictors
     arm_predictors: Floats
     forest: Forest
@@ -32,6 +33,12 @@ class BoostedModel:
     revenue_range: Floats  # outcomes by 2: the least and the most that each has paid
     candidate_weights: Floats  # outputs by candidate features
     pricing: Pricing | None  # revenues and amounts are at typical prices
+
+    def __post_init__(self) -> None:
+        # Compiled code checks no index, and these may come from a damaged file.
+        levels = all_levels(self.arm_predictors, self.candidate_weights.shape[1], self.predictors)
+        if not self.forest.fits(levels, self.weights.shape[1]):
+            raise ValueError("The trees do not fit the model's predictors and outputs.")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -76,7 +83,7 @@ class BoostedModel:
             rows = slice(start, start + step)
             candidates, of_slots = batch.candidates[rows], batch.candidate_features[rows]
             z = np.ones((len(candidates), width))
-            z[:, 1:] = batch.context[rows, self.linear_columns]
+            z[:, 1:] = self.terms.read(batch.context[rows])
             if candidates.shape[1]:
                 sums = np.einsum("rsoj,rj->osr", self.weights[candidates], z, order="C")
             else:
@@ -96,9 +103,9 @@ class BoostedModel:
 # The keys here are in users' files, so they never change.
 BOOSTED = Schema(
     BoostedModel,
-    dict.fromkeys(("linear_columns", "weights", "arm_predictors"), ARRAY)
+    dict.fromkeys(("weights", "arm_predictors"), ARRAY)
     | dict.fromkeys(("revenue", "amount", "revenue_range", "candidate_weights"), ARRAY)
-    | {"predictors": Predictors, "pricing": PRICING}
+    | {"terms": Terms, "predictors": Predictors, "pricing": PRICING}
     | {
         "forest": Schema(
             Forest,

@@ -15,8 +15,8 @@ from replay.model.confounding import balancing_weights, weights_matter
 from replay.model.design import plain_encoding
 from replay.model.forest import NO_TREES, Forest
 from replay.model.growing import Task, grow
-from replay.model.linear_start import Linear, LinearStart, by_relevance, most_features
-from replay.model.predictors import Predictors, arm_predictors, source_columns
+from replay.model.linear_start import LinearStart, described, relevance
+from replay.model.predictors import Predictors, all_levels, arm_predictors, source_columns
 from replay.model.reward import logged_revenue
 from replay.runtime.tasks import generator, one_blas_thread
 
@@ -53,17 +53,15 @@ def _fit(problem: Problem, encoding: Encoding, rows: Batch, seed: int) -> Booste
     rng = generator(seed, "boosting")
     rows = replace(rows, reward=typical_rewards(problem, rows))
     held_out = lottery(rows.unit, int(rng.integers(2**63))) < HELD_OUT
-    most = most_features(problem, len(rows))
-    order: Integers = np.arange(rows.context.shape[1])
-    if len(rows) and (problem.features.dimension > most or len(order) > MOST_TREE_COLUMNS):
-        order = by_relevance(replace(rows, weight=rows.weight * ~held_out), len(problem.arms))
-    linear = LinearStart.of(problem, encoding, order, most)
-    predictors = Predictors.of(encoding, rows, order[:MOST_TREE_COLUMNS])
+    relevant = relevance(replace(rows, weight=rows.weight * ~held_out), len(problem.arms))
+    linear = LinearStart.of(problem, encoding, rows, relevant)
+    wanted = np.argsort(-relevant, kind="stable")[:MOST_TREE_COLUMNS]
+    predictors = Predictors.of(encoding, rows, wanted)
     of_arms = arm_predictors(problem, rows)
     trees = _Trees(rows, predictors, of_arms, predictors.read(rows), held_out, rng)
 
     weights = [linear.logits(rows)]
-    forests = trees.for_outcomes(_logged(weights[0], linear.columns, rows))
+    forests = trees.for_outcomes(linear.logged(weights[0], rows))
     outcomes = len(problem.outcomes)
     revenue, amount = np.array(problem.revenue, np.float64), np.full(outcomes, -1)
     revenue_range = np.column_stack([revenue, revenue])
@@ -73,13 +71,11 @@ def _fit(problem: Problem, encoding: Encoding, rows: Batch, seed: int) -> Booste
         revenue_range[group] = reward.min(), reward.max()
         revenue[group] = mean = np.average(reward, weights=weight).clip(reward.min(), reward.max())
         if reward.min() < reward.max():
-            paid, spread = (
-                rows.take(chosen),
-                np.average((reward - mean) ** 2, weights=weight) ** 0.5,
-            )
+            paid = rows.take(chosen)
+            spread = np.average((reward - mean) ** 2, weights=weight) ** 0.5
             amount[group] = output = outcomes + len(weights) - 1
             weights.append(linear.amounts(paid, (reward - mean) / spread).times(spread))
-            start = mean + _logged(weights[-1], linear.columns, paid)[0]
+            start = mean + linear.logged(weights[-1], paid)[0]
             forests.append(trees.for_amount(chosen, reward - start, output))
 
     forest = Forest.joined(forests)
@@ -88,7 +84,7 @@ def _fit(problem: Problem, encoding: Encoding, rows: Batch, seed: int) -> Booste
     stacked = np.concatenate([each.of_arms for each in weights], axis=1)
     listed = np.concatenate([each.of_candidates for each in weights])
     return BoostedModel(
-        linear.columns,
+        linear.terms,
         stacked,
         predictors,
         of_arms,
@@ -99,20 +95,6 @@ def _fit(problem: Problem, encoding: Encoding, rows: Batch, seed: int) -> Booste
         listed,
         problem.pricing,
     )
-
-
-def _logged(linear: Linear, columns: Integers, rows: Batch) -> Floats:
-    """Outputs by rows: a linear model at the logged arms."""
-    weights = linear.of_arms
-    sums = weights[:, :, 0].T.take(rows.arm, axis=1)
-    for j, column in enumerate(columns, 1):
-        sums += weights[:, :, j].T.take(rows.arm, axis=1) * rows.context[:, column]
-    return sums + linear.of_candidates @ _described(rows).T
-
-
-def _described(rows: Batch) -> Floats:
-    """Rows by candidate features, for rows that offer their logged arm alone."""
-    return rows.candidate_features.reshape(len(rows), rows.candidate_features.shape[2])
 
 
 def _paid_alike(problem: Problem, rows: Batch) -> list[list[int]]:
@@ -140,8 +122,7 @@ class _Trees:
 
     @property
     def levels(self) -> list[int]:
-        arm = [int(self.of_arms[:, 0].max()) + 1] + [0] * (self.of_arms.shape[1] - 1)
-        return arm + [0] * self.rows.candidate_features.shape[2] + self.predictors.levels
+        return all_levels(self.of_arms, self.rows.candidate_features.shape[2], self.predictors)
 
     def for_outcomes(self, logits: Floats) -> list[Forest]:
         """With the other logits fixed, the likelihood of one is that of its outcome or the rest.
@@ -193,7 +174,7 @@ class _Trees:
     ) -> Forest:
         """Categories of many levels fit noise so well that they would crowd out the other
         predictors. So they join in only once those have had their say."""
-        of_arms, of_slots = self.of_arms[self.rows.arm[chosen]], _described(self.rows)[chosen]
+        of_arms, of_slots = self.of_arms[self.rows.arm[chosen]], described(self.rows)[chosen]
         x = np.hstack([of_arms, of_slots, self.of_rows[chosen]])
         weight, held_out = self.rows.weight[chosen] * times, self.held_out[chosen]
         forest, levels = NO_TREES, self.levels

@@ -36,6 +36,21 @@ class Forest(NamedTuple):
             levels += len(forest.goes_right)
         return Forest(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def fits(self, levels: Sequence[int], outputs: int) -> bool:
+        """Whether walking stays within every array, given each predictor's number of levels."""
+        splits = self.predictor != LEAF
+        predictor, first = self.predictor[splits], self.first_level[splits]
+        if ((predictor < 0) | (predictor >= len(levels))).any():
+            return False
+        size, height = np.take(levels, predictor), np.cumsum(np.where(splits, 1, -1))
+        within = (first >= 0) & (size > 0) & (first + size <= len(self.goes_right))
+        return bool(
+            len(self.value) == len(self.output) == len(splits)
+            and ((first == NUMBER) | within).all()
+            and ((self.output >= 0) & (self.output < outputs)).all()
+            and (height - np.minimum.accumulate(height.clip(max=0)) <= MOST_DEPTH).all()
+        )
+
     def sums(
         self, of_arms: Floats, of_slots: Floats, of_rows: Floats, candidates: Integers, outputs: int
     ) -> Floats:

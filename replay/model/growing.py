@@ -13,7 +13,7 @@ from replay.model.forest import LEAF, NO_TREES, NUMBER, Forest
 MOST_TREES = 400
 PATIENCE = 10
 LEAST_EVENTS = 100  # rows of the rarer class, or with an amount: fewer can support no tree
-LEAST_GAIN = 1.0  # in standard errors of the held-out loss
+LEAST_GAIN = 1.5  # in standard errors of the held-out loss
 SETTINGS = {
     "tree_method": "hist",
     "nthread": 1,

@@ -124,3 +124,9 @@ def arm_predictors(problem: Problem, rows: Batch) -> Floats:
     table = problem.features.arm_features
     varying = np.flatnonzero(np.ptp(table, axis=0))[:MOST_ARM_FEATURES]
     return np.ascontiguousarray(np.column_stack([level, table[:, varying]]), np.float32)
+
+
+def all_levels(of_arms: Floats, candidate_features: int, predictors: Predictors) -> list[int]:
+    """How many levels each predictor of a forest has, in its order; 0 for a number."""
+    numbers = [0] * (of_arms.shape[1] - 1 + candidate_features)
+    return [int(of_arms[:, 0].max()) + 1, *numbers, *predictors.levels]

@@ -20,7 +20,9 @@ from replay.runtime.tasks import generator, one_blas_thread
 
 MOST_COLUMNS = 10
 FOLDS = 4
-LEAST_GAIN = 1.5  # in standard errors: what a deeper tree must gain on held-out folds
+# What a deeper tree must gain on held-out folds, in standard errors. The folds train each other's
+# trees, which about doubles the variance of a gain that is all noise.
+LEAST_GAIN = 2.3
 _GROUPS = 64 * FOLDS
 _SCREENED_ROWS = 10_000
 _LISTED_ARMS = 5
