@@ -1,4 +1,4 @@
-"""The peers of `boosted`. Each yields, for each setting of its search, its arm for each fresh row."""
+"""The peers of `boosted`. For each setting of its search, a peer yields the arms that it plays."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

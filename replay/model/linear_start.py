@@ -108,7 +108,7 @@ class Terms(BaseModel):
         return terms.model_copy(update={"means": means.tolist()})
 
     def read(self, context: Floats) -> Floats:
-        """Rows by terms. Bends are Chebyshev polynomials of a squashed number, the later smaller."""
+        """Rows by terms. Bends are ever smaller Chebyshev polynomials of a squashed number."""
         if not self.bent:
             return context[:, self.columns]
         centres, scales, means = (
@@ -134,7 +134,7 @@ class LinearStart:
 
     @staticmethod
     def of(problem: Problem, encoding: Encoding, rows: Batch, relevant: Floats) -> "LinearStart":
-        """With as many features as are quick to fit, taking the most relevant columns first."""
+        """With as many features as are quick to fit, the most relevant first."""
         order = np.argsort(-relevant, kind="stable")
         features, most = problem.features, most_features(problem, len(rows))
         rank = np.append(0, 1 + np.argsort(order))[features.z_column]
@@ -165,7 +165,7 @@ class LinearStart:
         codes.append(
             ColumnCode(column="bends", kind="list", features=[bend] * (_BENDS * len(bent)))
         )
-        # Kept apart, bends vanish where effects are straight, and many idle columns drown no others.
+        # Kept apart, bends vanish where effects are straight, and idle columns drown no others.
         stands_out = (relevant > _STANDS_OUT) & (len(columns) > _FEW_COLUMNS)
         kind = np.concatenate([[0], stands_out[columns], 2 + np.tile(stands_out[bent], _BENDS)])
         return LinearStart(

@@ -88,7 +88,7 @@ def test_a_time_is_cut_at_the_date_that_is_printed():
 
 
 def test_segments_are_served_from_a_greedy_log():
-    """Four leaves cannot serve five segments: the best tree is worth 0.086, and the logger 0.058."""
+    """Four leaves cannot serve five segments: the best tree earns 0.086, the logger 0.058."""
     rng, size = np.random.default_rng(0), 100_000
     segment = rng.integers(5, size=size)
     arm = np.where(rng.random(size) < 0.1, rng.integers(10, size=size), 0)
