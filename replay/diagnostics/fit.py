@@ -1,8 +1,6 @@
 """How far a fit can be trusted, in figures, tables and checks."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -39,10 +37,10 @@ class Diagnosis:
     checks: list[Check]
 
 
-def diagnose(log: Log, truth: FittedLogit, seed: int = 0, shown: Collection[str] = ()) -> Diagnosis:
+def diagnose(log: Log, truth: FittedLogit, seed: int = 0) -> Diagnosis:
     """Held-out figures come from refits to a sample of at most SAMPLE_ROWS rows.
 
-    It goes into reports, so of the columns with many levels only those `shown` have them named.
+    It goes into reports, so the levels of a column with many are numbered, not named.
     """
     problem = truth.problem
     most = min(SAMPLE_ROWS, _SAMPLE_CELLS // problem.features.dimension)
@@ -52,7 +50,7 @@ def diagnose(log: Log, truth: FittedLogit, seed: int = 0, shown: Collection[str]
         "shrinkage": "learned" if truth.shrinkage.learns else "none",
         "rows": truth.rows,
     }
-    hide, table = partial(truth.encoding.without_level_names, shown=shown), truth.coefficients
+    hide, table = truth.encoding.without_level_names, truth.coefficients
     names = pl.col("feature").replace({name: hide(name) for name in table["feature"].unique()})
     tables, checks = {"coefficients": table.with_columns(names)}, _limits(log, truth)
     if np.ptp(fold_of(sample.unit, FOLDS)):

@@ -149,18 +149,14 @@ class Encoding(BaseModel):
         return [feature for code in self.arm_features for feature in code.features]
 
     def without_level_names(self, text: str, shown: Collection[str] = ()) -> str:
-        """Numbers the features of columns with many levels, which may be people's names.
+        """Numbers the levels of columns that have many, which may be people's names.
 
         Those of the columns `shown` stay as they are.
         """
-        numbered = {
-            f"{code.column}={level}": f"{code.column}=(level {rank})"
-            for code in self.context
-            if code.pooled and code.column not in shown
-            for rank, level in enumerate(code.levels, 1)
-        }
-        names = "|".join(map(re.escape, sorted(numbered, key=len, reverse=True)))
-        return re.sub(names, lambda name: numbered[name[0]], text) if names else text
+        for code in self.context:
+            if code.pooled and code.levels and code.column not in shown:
+                text = _with_levels_numbered(text, code)
+        return text
 
     def encode(self, source: Any) -> Batch:
         """New rows, from a table or a path. They need only what precedes the choice.
@@ -231,3 +227,16 @@ class Encoding(BaseModel):
         repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
         require(column, ~repeats.any(axis=1), "each arm at most once", rows)
         return offered
+
+
+def _with_levels_numbered(text: str, code: ColumnCode) -> str:
+    """In a feature's name, `town=Oslo`, and in a rule, `town is not Oslo, Pisa or Riga`."""
+    level = "|".join(map(re.escape, sorted(code.levels, key=len, reverse=True)))
+    opening = f"{re.escape(code.column)}(?:=| is not | is )"
+    listed = rf"({opening})((?:(?:{level})(?:, | or ))*(?:{level}))(?!\w)"
+
+    def number(name: re.Match[str]) -> str:
+        return f"(level {code.levels.index(name[1]) + 1}){name[2]}"
+
+    one = re.compile(f"({level})(, | or |$)")
+    return re.sub(listed, lambda found: found[1] + one.sub(number, found[2]), text)

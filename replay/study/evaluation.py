@@ -128,7 +128,7 @@ def run(
 
     facts = [policy_facts(policy) for policy in lineup.policies]
     wanted = hand_over or verdict.recommended
-    policy = _trained(scoring, lineup, facts, ranking, wanted)
+    policy = _trained(scoring, lineup, facts, ranking, wanted, settings.segments or ())
     record = Record(
         title=settings.title or f"Policies compared on {log.source}",
         winner=verdict.leaders[0] if verdict.kind == "winner" else None,
@@ -163,7 +163,12 @@ def _compared(selection: Selection, logging: Estimate, verdict: Verdict) -> dict
 
 
 def _trained(
-    scoring: Scoring, lineup: Lineup, facts: list[PolicyFacts], ranking: Ranking, wanted: str | None
+    scoring: Scoring,
+    lineup: Lineup,
+    facts: list[PolicyFacts],
+    ranking: Ranking,
+    wanted: str | None,
+    segments: Sequence[str],
 ) -> TrainedPolicy | None:
     """The wanted policy on the whole log. It, and those that are readable, are put in words."""
     found, scored = None, {each.policy for each in ranking.headlines if each.value is not None}
@@ -171,7 +176,10 @@ def _trained(
         if policy.name == wanted or (isinstance(policy, Rules | BestArm) and policy.name in scored):
             with suppress(Unanswerable):  # it can be scored over fewer rounds than the log has rows
                 trained = handed_over(policy, scoring.training)
-                described.description = str(trained or "").splitlines()
+                words = str(trained or "")
+                if trained:
+                    words = trained.encoding.without_level_names(words, segments)
+                described.description = words.splitlines()
                 found = trained if policy.name == wanted else found
     return found
 

@@ -31,3 +31,15 @@ def test_neither_the_query_nor_the_levels_of_a_wide_column_are_saved(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "email=(level" in page
     assert "device=tv" in result.tables["coefficients"]["feature"]
+
+
+def test_rules_name_the_levels_of_a_wide_column_only_if_it_is_a_segment():
+    rng = np.random.default_rng(1)
+    user, arm = rng.integers(20, size=6000), rng.integers(2, size=6000)
+    click = rng.random(6000) < np.where((user < 8) == (arm == 1), 0.6, 0.05)
+    frame = pl.DataFrame({"arm": arm, "y": click, "email": [f"u{i}@example.com" for i in user]})
+    log = replay.read_log(frame, action="arm", outcome="y", propensity="uniform", context="email")
+    for segments, there, absent in ((None, "(level ", "@"), (["email"], "@", "(level ")):
+        result = replay.evaluate(log, ["rules"], segments=segments, workers=1)
+        words = " ".join(result.record.policies[0].description)
+        assert there in words and absent not in words
