@@ -51,16 +51,16 @@ class Requests(NamedTuple):
 
 
 class Marketplace:
-    """Loud ads draw clicks and hides. The ranker knows only each ad's click rate, roughly."""
+    """Loud ads bid high, and draw clicks and hides. The ranker undervalues them."""
 
     def __init__(self, rows: int, seed: int) -> None:
         self.rows, self.rng = rows, generator(seed, "marketplace")
         rng, users = self.rng, rows // 5 + 1
         loud = rng.normal(size=ADS)
         self.click, self.hide = -3 + 0.25 * loud + rng.normal(0, 0.2, ADS), -3.8 + 0.5 * loud
-        self.believed = self.click + rng.normal(0, 0.3, ADS)
+        self.believed = self.click - 0.3 * loud + rng.normal(0, 0.3, ADS)
         self.by_device, self.by_age = rng.normal(0, 0.3, (3, ADS)), rng.normal(0, 0.25, ADS)
-        self.topic, self.bid = rng.integers(TOPICS, size=ADS), rng.normal(0, 0.3, ADS)
+        self.topic, self.bid = rng.integers(TOPICS, size=ADS), rng.normal(0.1 * loud, 0.25)
         # Ten ads run throughout, so that every request has enough candidates.
         self.launch = np.where(np.arange(ADS) % 3, rng.uniform(-7, DAYS - 7, ADS), 0)
         self.end = self.launch + np.where(np.arange(ADS) % 3, 14, DAYS)
@@ -82,7 +82,7 @@ class Marketplace:
         click += self.by_device[self.device[user, None], ads]
         click += self.by_age[ads] * (self.age[user, None] - 44) / 15
         click += 0.6 * (self.topic[ads] == self.site_topic[site, None])
-        chances = softmax([0 * click, click, self.hide[ads] - 0.2 * quality], axis=0)
+        chances = softmax([0 * click, click, self.hide[ads]], axis=0)
         score = bids * np.exp(self.believed[ads] + rng.normal(0, 0.2, ads.shape))
         logger = EPSILON / SLOTS + (1 - EPSILON) * (score == score.max(axis=1, keepdims=True))
         shown = np.arange(rows), draw(logger, rng)

@@ -69,6 +69,13 @@ class Batch:
             rows = self.in_slots(replace(self, arm=arm).slot[:, None])
         return replace(rows, candidates=arm.reshape(-1, 1), arm=arm)
 
+    def narrowed(self, offered: Integers, kept: Flags) -> tuple["Batch", Integers]:
+        """With only the kept slots on offer, or arm 0 if there is none; and where each slot was."""
+        order = np.argsort(~kept, axis=1, kind="stable")  # padding must come last
+        candidates = np.take_along_axis(np.where(kept, offered, -1), order, axis=1)
+        candidates[:, 0] = candidates[:, 0].clip(0)
+        return replace(self.in_slots(order), candidates=candidates), order
+
     def in_slots(self, order: Integers) -> "Batch":
         """With the prices and features of these slots of each row. The caller sets candidates."""
         moved: dict[str, Any] = {

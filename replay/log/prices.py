@@ -80,6 +80,12 @@ def with_learned_pay(problem: Problem, batch: Batch) -> Problem:
     return replace(problem, pricing=replace(problem.pricing, learned=learned))
 
 
+def as_known(problem: Problem) -> Problem:
+    """Without what a model has learned, which a learner must find for itself."""
+    pricing = problem.pricing and replace(problem.pricing, learned=0 * problem.pricing.learned)
+    return replace(problem, pricing=pricing)
+
+
 def _moments(problem: Problem, batch: Batch) -> Floats:
     """3 by arms by outcomes: rows, and the sums and squares of what revenue leaves unexplained."""
     shape = len(problem.arms), len(problem.outcomes)

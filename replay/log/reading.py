@@ -14,6 +14,7 @@ from replay.errors import InputError, unknown
 from replay.log import values
 from replay.log.arms import ArmTable, read_arm_features, settle_arms
 from replay.log.audit.displays import layout_of, require_consistent
+from replay.log.audit.favouring import favouring_checks
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
 from replay.log.audit.propensities import propensity_checks
@@ -214,6 +215,9 @@ def _read(
     if encoding.context_columns and not leaks:
         checks.append(Check("leak", "pass", "No context column gives the outcome away."))
     checks += propensity_checks(encoder, rows.batches, sample, leaks, shown / shown.sum())
+
+    if encoder.logging and encoding.slot_columns:
+        checks += favouring_checks(encoding, encoder.batch(survey.sample, survey.sample_rows))
 
     width = len(encoding.features)
     typical = float(np.sqrt(_squared_lengths(sample.context).mean(dtype=np.float64)))

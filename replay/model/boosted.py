@@ -96,6 +96,20 @@ class BoostedModel:
                 )
             yield rows, sums
 
+    def with_average_arm(self) -> "BoostedModel":
+        """One more arm, which the trees take for a rare one."""
+
+        def longer(table: Floats, share: float) -> Floats:
+            return np.concatenate([table, share * table.mean(axis=0, keepdims=True)])
+
+        pricing = self.pricing and replace(
+            self.pricing,
+            by_arm=longer(self.pricing.by_arm, 1),
+            learned=longer(self.pricing.learned, 1),
+        )
+        weights, predictors = longer(self.weights, 1), longer(self.arm_predictors, 0)
+        return replace(self, weights=weights, arm_predictors=predictors, pricing=pricing)
+
     def _slots(self, batch: Batch) -> int:
         return batch.candidates.shape[1] or len(self.weights)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from inspect import signature
 from itertools import count, repeat
 from math import nan
 from typing import Any, Protocol
@@ -10,7 +11,8 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, listing
-from replay.log.batch import BY_SLOT, Batch
+from replay.log.batch import BY_SLOT, Batch, offers
+from replay.log.prices import as_known, slot_revenue
 from replay.log.problem import Problem
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run
@@ -21,7 +23,7 @@ class OnlinePolicy(Protocol):
     """A learner of your own. It may add `start(problem)` and `probability(context, arms, arm)`."""
 
     def choose(self, context: Floats, arms: tuple[str, ...], rng: np.random.Generator) -> str:
-        """One of `arms`, the eligible arms' ids."""
+        """One of `arms`, the eligible arms' ids. An argument `revenue` gets the prices."""
 
     def update(self, context: Floats, arm: str, outcome: str, reward: float) -> None: ...
 
@@ -33,6 +35,7 @@ class PythonLearner(Learner):
 
     def __init__(self, name: str, policy: Any) -> None:
         self.name, self.policy, self.settings = name, policy, {}
+        self.takes_prices = "revenue" in signature(policy.choose).parameters
 
     def start(self, problem: Problem, horizon: int) -> Any:
         try:
@@ -59,6 +62,7 @@ class PythonLearner(Learner):
     ) -> tuple[int, int]:
         policy, every_arm, outcomes = run.state, run.problem.arms, run.problem.outcomes
         contexts = rounds.context.astype(np.float64)  # a copy, so the policy cannot alter the log
+        problem = as_known(run.problem) if self.takes_prices else run.problem
         latest, answer = 0, (NO_SLOT, nan)
 
         def fault(what: str) -> InputError:
@@ -72,10 +76,18 @@ class PythonLearner(Learner):
                 raise fault(f"probability returned {chance!r} for the arm that was chosen")
             return chance
 
+        def at_prices(context: Floats, arms: tuple[str, ...], rng: np.random.Generator) -> Any:
+            row = slice(latest, latest + 1)
+            offer = offers(
+                context[None], candidates=rounds.candidates[row], prices=rounds.prices[row]
+            )
+            revenue = slot_revenue(problem, offer)[0, : len(arms)]
+            return policy.choose(context, arms, rng, revenue=revenue)
+
         def answered() -> Iterator[int]:
             """Most logged rows are rejected, and passing each through the loop would show."""
             nonlocal latest, answer
-            choose, rng = policy.choose, run.rng
+            choose, rng = at_prices if self.takes_prices else policy.choose, run.rng
             asked = repeat(EVERY_SLOT) if complete else rounds.known.data
             rows = zip(count(), contexts, _offers(every_arm, rounds.candidates), asked)
             for latest, context, (arms, slots), known in rows:

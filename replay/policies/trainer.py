@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from replay.arrays import Floats, Integers
+from replay.arrays import Flags, Floats, Integers
 from replay.errors import Unanswerable
 from replay.log.batch import BY_SLOT, Batch
 from replay.log.encoding import Encoding
@@ -156,6 +156,13 @@ class Trainer(Frozen, ABC):
     def trained(self, training: TrainingSet) -> Frozen:
         """As it is played, with its random choices."""
         chooser, aims, encoding = self.train(training), training.aims, training.encoding
+        if (rows := training.rows).candidates.shape[1] and not (
+            ranks_new_arms(chooser, training.problem) and not aims.ranks
+        ):
+            offers = np.bincount(
+                rows.candidates[rows.candidates >= 0], None, len(training.problem.arms)
+            )
+            chooser = chooser if offers.all() else _KnownArms(chooser, offers > 0)
         if aims.ranks and encoding:
             return Filling(self.name, chooser, aims.explore, encoding, len(encoding.positions))
         return Exploring(self.name, chooser, aims.explore)
@@ -165,6 +172,33 @@ class Trainer(Frozen, ABC):
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         raise Unanswerable("It needs a log to be trained on.")
+
+
+def ranks_new_arms(chooser: Chooser, problem: Problem) -> bool:
+    """Whether a request says all that the chooser needs to know of an arm that it has not met."""
+    costs = problem.pricing and problem.pricing.by_arm.any()
+    able = hasattr(type(chooser), "with_new_arm")
+    return able and problem.slots_differ and not (problem.features.shared or costs)
+
+
+@dataclass(frozen=True, eq=False)
+class _KnownArms:
+    """Passes over the arms that its training rows never offered, as it would once it is served."""
+
+    chooser: Chooser
+    known: Flags
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.chooser.columns
+
+    def best_slots(self, batch: Batch) -> Integers:
+        offered = batch.candidates
+        asked, order = batch.narrowed(offered, (offered >= 0) & self.known[offered])
+        return order[np.arange(len(batch)), self.chooser.best_slots(asked)]
+
+    def describe(self) -> list[str]:
+        return self.chooser.describe()
 
 
 class Exploring(Frozen):

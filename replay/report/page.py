@@ -55,7 +55,9 @@ def _intro(view: View) -> str:
     intro = f"A log of {counted(log.rows, 'row')}, each showing one of {counted(log.arms, 'arm')}."
     earning = [f"{each.label} = {exact(each.revenue)}" for each in log.outcomes if each.revenue]
     if 0 < len(earning) <= _MOST_REVENUES:
-        intro += f" Revenue by outcome: {', '.join(earning)}."
+        intro += (
+            f" {'Mean revenue' if log.prices_vary else 'Revenue'} by outcome: {', '.join(earning)}."
+        )
     if log.propensity == "estimate":
         intro += " Its propensities were estimated, not logged."
     return intro + " The logging policy is what made the log."

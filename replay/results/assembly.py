@@ -86,6 +86,7 @@ def log_facts(log: Log, logging: Estimate) -> LogFacts:
         outcomes=[OutcomeFacts(label=o, revenue=r, rows=n) for o, r, n in outcomes],
         context=list(log.context_columns),
         propensity=log.propensity_kind,
+        prices_vary=bool(problem.pricing),
         revenue=Bounded(**interval._asdict()),
     )
 

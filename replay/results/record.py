@@ -41,6 +41,7 @@ class OutcomeFacts(BaseModel):
 
 
 class LogFacts(BaseModel):
+    prices_vary: bool = False  # so that each outcome's revenue is a mean
     source: str
     fingerprint: str
     rows: int

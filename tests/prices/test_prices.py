@@ -10,6 +10,7 @@ from replay.log.prices import slot_revenue
 from replay.policies.contract import NO_SLOT, Algorithm, Feedback, Offer
 from replay.policies.registry import FAMILIES, module_of
 from replay.policies.specs import as_policy
+from replay.policies.trainer import Aims, TrainingSet
 from replay.study.file import read_study_file
 
 ROLES = {"action": "ad", "outcome": "reaction", "propensity": "uniform", "candidates": "ads"}
@@ -217,3 +218,47 @@ def test_the_simulator_and_every_reward_model_pay_the_prices(described):
         assert scores["value"][0] == pytest.approx(best, rel=0.12)
     scores = replay.evaluate(described, spec, ["simulation"], horizon=500).scores
     assert scores["value"][0] == pytest.approx(best, rel=0.1)
+
+
+def test_boosted_judges_a_new_arm_by_its_price(described):
+    policy, later = replay.train(described, explore=0), market(300, 1)
+    for bid, share in ((500.0, 1), (0.0, 0)):
+        new = {"ads": 9, "bid": bid, "fee": 0.2, "quality": 3.0}
+        rows = later.with_columns(pl.concat_list(x, name).alias(name) for name, x in new.items())
+        assert policy.probabilities(rows)["9"].mean() == pytest.approx(share, abs=0.02)
+
+
+def test_a_score_passes_over_new_arms_as_the_served_policy_would():
+    """Left to itself, UCB1 would always try the arm that it has not met."""
+    late = np.arange(4000) >= 2000
+    arm = np.where(late, 1 + np.arange(4000) % 2, np.arange(4000) % 2)
+    table = pl.DataFrame(
+        {"ad": arm, "click": arm == 0, "ads": np.where(late[:, None], [1, 2], [0, 1])}
+    )
+    log = read_log(table, **ROLES | {"outcome": "click"})
+    early = TrainingSet.of(log.where(lambda rows: rows.row < 2000), 0, Aims(explore=0))
+    policy = as_policy("trained:policy=ucb1").trained(early)
+    assert policy.distribution(log.problem, rows_of(log).take(late))[:, 0].all()
+
+
+def test_your_own_learner_may_ask_for_prices(described):
+    class Bidder:
+        def choose(self, context, arms, rng, revenue):
+            return arms[(revenue[:, 1] - revenue[:, 0]).argmax()]
+
+        def update(self, context, arm, outcome, reward):
+            pass
+
+    later = market(200, 1)
+    highest = later["ads"].list.get(later["bid"].list.arg_max()).cast(str)
+    assert replay.train(described, Bidder(), explore=0).choose(later)["arm"].equals(highest)
+
+
+def test_propensities_that_overlook_the_bids_fail():
+    def failed(table):
+        log = read_log(table, **ROLES | {"propensity": "estimate"}, **PRICES)
+        return ["'bid'" in check.message for check in log.checks if check.status == "fail"]
+
+    highest = pl.col("ads").list.get(pl.col("bid").list.arg_max())
+    greedy = pl.when(pl.int_range(pl.len()) % 3 == 0).then(highest).otherwise("ad")
+    assert (failed(market(3000)), failed(market(3000).with_columns(ad=greedy))) == ([], [True])

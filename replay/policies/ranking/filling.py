@@ -70,10 +70,7 @@ class Filling(Ranker):
         left = eligible.copy()
         for position in range(self.length if self.explore < 1 else 0):
             open_ = left & known
-            order = np.argsort(~open_, axis=1, kind="stable")  # padding must come last
-            candidates = np.take_along_axis(np.where(open_, offered, -1), order, axis=1)
-            candidates[:, 0] = candidates[:, 0].clip(0)
-            asked = replace(self.placing(batch, position).in_slots(order), candidates=candidates)
+            asked, order = self.placing(batch, position).narrowed(offered, open_)
             best = order[rows, self.chooser.best_slots(asked)]
             best = np.where(open_.any(axis=1), best, left.argmax(axis=1))
             ranking[:, position] = np.where(left.any(axis=1), best, -1)

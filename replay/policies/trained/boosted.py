@@ -1,6 +1,7 @@
 """The best expected revenue under boosted trees that start from the multinomial logit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from replay.arrays import Floats, Integers
 from replay.log.batch import Batch
@@ -16,6 +17,10 @@ class HighestRevenue:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.model.columns
+
+    @cached_property
+    def with_new_arm(self) -> "HighestRevenue":
+        return HighestRevenue(self.model.with_average_arm(), self.penalty)
 
     def best_slots(self, batch: Batch) -> Integers:
         return highest(self.expected_revenue(batch), batch)

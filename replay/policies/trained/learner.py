@@ -12,6 +12,7 @@ from replay.log.batch import BY_SLOT, Batch, offers
 from replay.model.confounding import weights_matter
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run, logged_rounds
+from replay.policies.loop import Rounds
 from replay.policies.trained.best_arm import ArmRanking
 from replay.policies.trainer import TrainingSet, penalised
 from replay.runtime.tasks import generator
@@ -58,7 +59,7 @@ class FrozenLearner:
             seen = [getattr(batch, name).reshape(len(batch), -1) for name in ("context", *BY_SLOT)]
             inputs = np.hstack([np.hstack(seen).view(np.int32), batch.candidates])
             _, first, alike = np.unique(inputs, True, True, axis=0)
-            return np.array([_voted(self.run, batch, i, self.votes) for i in first])[alike.ravel()]
+            return _voted(self.run, batch.take(first), self.votes)[alike.ravel()]
 
     def describe(self) -> list[str]:
         contextual = [f"Show the arm that '{self.run.learner.name}' would choose next."]
@@ -115,14 +116,29 @@ def _repeated(count: Floats, arm: Integers, rng: np.random.Generator) -> Integer
     return places[np.argsort(np.where(again, rng.random(len(places)) * len(count), places))]
 
 
+def _questions(batch: Batch) -> Rounds:
+    return logged_rounds(batch)._replace(known=np.full(len(batch), NO_SLOT, np.int32))
+
+
 def _asked(run: Run, batch: Batch, seed: int = 0) -> Integers:
     run.rng = np.random.default_rng(seed)
-    questions = logged_rounds(batch)._replace(known=np.full(len(batch), NO_SLOT, np.int32))
-    return run.play(questions, complete=True).slot
+    return run.play(_questions(batch), complete=True).slot
 
 
-def _voted(run: Run, batch: Batch, row: int, votes: int) -> int:
-    return int(np.bincount(_asked(run, batch.take(np.full(votes, row)))).argmax())
+def _voted(run: Run, batch: Batch, votes: int) -> Integers:
+    """Each row's commonest answer."""
+    run.rng, questions = np.random.default_rng(0), _questions(batch)
+    numbers, answers = run.rng.bit_generator, np.empty((len(batch), votes), np.int32)
+    first, asking = numbers.state, questions.take(np.zeros(votes, np.intp))
+    varying = [(to, of) for to, of in zip(asking, questions, strict=True) if to.size]
+    for row in range(len(batch)):
+        for to, of in varying:
+            to[:] = of[row]
+        numbers.state = first
+        answers[row] = run.play(asking, complete=True).slot
+    answers.sort(axis=1)
+    counts = (answers[:, :, None] == answers[:, None]).sum(axis=2)
+    return answers[np.arange(len(batch)), counts.argmax(axis=1)]
 
 
 def _ranking(run: Run, probe: Batch) -> ArmRanking:
@@ -132,5 +148,5 @@ def _ranking(run: Run, probe: Batch) -> ArmRanking:
     narrowed = probe.candidates.shape[1] or probe.position.any()
     for place in range(min(len(arms), _RANKED_ARMS) if narrowed else 1):
         offer = offers(probe.context[:1], candidates=[left])
-        scores[left.pop(_voted(run, offer, 0, _VOTES_WITHOUT_CONTEXT))] = len(arms) - place
+        scores[left.pop(_voted(run, offer, _VOTES_WITHOUT_CONTEXT)[0])] = len(arms) - place
     return ArmRanking(arms, scores)

@@ -26,7 +26,7 @@ from replay.policies.trained.learner import FrozenLearner, favours_contexts, tea
 from replay.policies.trained.rankings import chances_by_position, drawn_rankings, in_words
 from replay.policies.trained.requests import Requests, requests_in, requests_of
 from replay.policies.trained.stored import POLICY_FILE, POLICY_KEYS, StoredLearner, without_rows
-from replay.policies.trainer import TrainingSet, explored, penalised, training_rows
+from replay.policies.trainer import TrainingSet, explored, penalised, ranks_new_arms, training_rows
 from replay.runtime.archive import Schema
 from replay.runtime.tasks import generator
 
@@ -36,7 +36,8 @@ class TrainedPolicy(Frozen):
     """What `replay.train` returns. `rows` may be a file, or a polars, pandas or Arrow table.
 
     Rows need the log's context columns, and any candidates, prices and candidate features. An
-    arm that the log never offered is shown only when exploring, or when no other is eligible.
+    arm that the log never offered is shown only when exploring, or when no other is eligible,
+    unless `boosted` can judge it by its prices or candidate features.
     """
 
     name: str
@@ -119,12 +120,11 @@ class TrainedPolicy(Frozen):
         known = eligible & (offered < len(self.problem.arms))
         if (known == eligible).all():
             return explored(self.chooser.best_slots(requests.batch), eligible, self.explore)
-        order = np.argsort(~known, axis=1, kind="stable")  # padding must come last
-        candidates = np.take_along_axis(np.where(known, offered, -1), order, axis=1)
-        candidates[:, 0] = candidates[:, 0].clip(0)
-        best = self.chooser.best_slots(
-            replace(requests.batch.in_slots(order), candidates=candidates)
-        )
+        if ranks_new_arms(self.chooser, self.problem):
+            pooled = replace(requests.batch, candidates=offered.clip(max=len(self.problem.arms)))
+            return explored(self.chooser.with_new_arm.best_slots(pooled), eligible, self.explore)
+        asked, order = requests.batch.narrowed(offered, known)
+        best = self.chooser.best_slots(asked)
         chances = explored(order[np.arange(len(order)), best], eligible, self.explore)
         alike = eligible / eligible.sum(axis=1, keepdims=True)
         return np.where(known.any(axis=1, keepdims=True), chances, alike)

@@ -37,7 +37,9 @@ def policies(view: View) -> Section | None:
     used = {str(facts.settings.get("constants")) for facts in listed}
     notes = [(f"{name} constants", meaning) for name, meaning in _CONSTANTS.items() if name in used]
     if any(facts.family == "logistic" for facts in listed):
-        meaning = "Learns only from whether revenue was positive, and is scored on revenue."
+        meaning = (
+            "Learns only whether revenue was positive, and ranks by that chance and any prices."
+        )
         notes.append(("logistic", meaning))
     text = "The settings that each policy ran with, defaults included."
     return Section("Policies", text, table_of(rows), notes=notes)
