@@ -41,6 +41,8 @@ def weights_matter(rows: Batch, predicted_reward: Floats) -> bool:
         return False
     scaled = sums[:, tested] / np.sqrt(variance[tested])
     z = scaled.sum(axis=0)
+    if z @ z < 2 * len(z):  # weighting would add more noise than it takes away bias
+        return False
     common = z.sum() ** 2 / max(len(z), scaled.sum(axis=1).var() * groups)
     return bool(min(chdtrc(len(z), z @ z), chdtrc(1, common)) < FALSE_ALARMS / 2)
 

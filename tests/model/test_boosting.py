@@ -227,6 +227,15 @@ def test_weights_seldom_matter_by_chance():
     assert not weights_matter(replace(rows, propensity=rows.propensity * np.nan), rows.reward * 0)
 
 
+def test_a_bias_smaller_than_the_noise_of_weighting_is_left():
+    """Each of 100 arms is off by half a standard error, which together is far beyond chance."""
+    rng, arm = np.random.default_rng(0), np.arange(20_000) % 100
+    rare = np.arange(20_000) // 100 % 2 == 1
+    rows = Batch.of(arm, 0, rng.normal(size=20_000), np.where(rare, 0.001, 0.02))
+    assert not weights_matter(rows, 0.08 * rare)
+    assert weights_matter(rows, 0.3 * rare)
+
+
 @pytest.mark.parametrize(
     ("size", "arms", "width", "rate"),
     [(0, 3, 2, 0.1), (1, 3, 2, 1.0), (5, 9, 2, 0.5), (2_000, 3, 2, 0.0), (2_000, 1, 2, 0.3),
