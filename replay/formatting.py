@@ -52,13 +52,30 @@ def percent(share: float | None, *, signed: bool = False) -> str:
 
 
 def estimate(
-    value: float | None, low: float | None, high: float | None, *, signed: bool = False
+    value: float | None,
+    low: float | None,
+    high: float | None,
+    *,
+    signed: bool = False,
+    rate: bool = False,
 ) -> tuple[str, str]:
-    """A value, and its bounds as "low to high" (empty when it has none)."""
-    if low is None or high is None:
-        return number(value, signed=signed), ""
-    texts = [number(each, width=high - low, signed=signed) for each in (value, low, high)]
-    return texts[0], f"{texts[1]} to {texts[2]}"
+    """A value, and its bounds as "low to high" (empty when it has none).
+
+    A rate is in percent, and a difference of rates, which is signed, in points.
+    """
+    scale, unit = (100, "" if signed else "%") if rate else (1, "")
+    width = 0 if low is None or high is None else scale * (high - low)
+    middle, lower, upper = (
+        MISSING if each is None else number(scale * each, width=width, signed=signed) + unit
+        for each in (value, low, high)
+    )
+    middle += " points" * (rate and signed and value is not None)
+    return middle, "" if low is None or high is None else f"{lower} to {upper}"
+
+
+def change(share: float) -> str:
+    """To a tenth of a percent, unless that would hide a small change."""
+    return f"{share:+.1%}" if 0.001 <= abs(share) < math.inf else percent(share, signed=True)
 
 
 def _exponent(value: float) -> int:

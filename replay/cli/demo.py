@@ -12,7 +12,7 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="For the report.")] = Path("replay-demo"),
     workers: options.Workers = None,
 ) -> None:
-    """Generate an ad log with four outcomes, and report on it."""
+    """Generate an ad log, find a policy to ship, and set the truth beside it."""
     from replay.cli.publishing import publish
     from replay.experiments.demo import demo_environment, with_truth, write_demo
     from replay.runtime.tasks import Runner

@@ -30,8 +30,13 @@ def report(
     results = {str(home): Result.load(home) for home in homes}
     alone = len(results) == 1
     target = (out or (homes[0] if alone else Path("comparison.html"))).expanduser()
-    if target.suffix.lower() not in (".html", ".htm") or target.is_dir():
+    if target.is_dir() or not target.suffix[1:].isalpha():
         target /= storage.REPORT
+    elif target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"A report is an HTML page, so it cannot be written to '{target}'. Name an .html file "
+            "or a folder. For a PDF, print the page from a browser."
+        )
     beside_result = target.name == storage.REPORT and (target.parent / storage.RECORD).exists()
     if beside_result and not (alone and target.parent.samefile(homes[0])):
         raise InputError(
@@ -45,6 +50,7 @@ def report(
     else:
         views = comparison.views_of(results)
         storage.save_page(target, comparison.comparison_page(views))
+        terminal.say(comparison.summary(views), "bold")
         for caution in comparison.cautions(views):
             terminal.say(caution, "yellow")
         terminal.show_table(comparison.score_matrix(views))

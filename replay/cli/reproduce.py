@@ -19,6 +19,7 @@ def reproduce(
     for each in papers.EXPERIMENTS if name is None else [name]:
         done, page = papers.reproduce(each, out)
         say(done.title, "bold")
+        say(done.summary)
         for finding in done.findings:
             say(f"  {finding.claim}: {finding.verdict}")
         say(f"Report: {page}")

@@ -13,6 +13,7 @@ from replay.inference.comparison import difference_of
 from replay.inference.estimate import Estimate, Interval
 
 ALPHA = 0.05  # the chance that a faithful simulator is doubted, over all policies together
+_CLOSE = 0.25  # of a score: a comparison that would miss an error this large settles nothing
 _NAME = "simulator fidelity"
 
 
@@ -37,8 +38,8 @@ def fidelity(
         return None, [Check(_NAME, "warn", message, about="model")]
 
     rows = [_compared(model, rival, ALPHA / len(pairs)) for model, rival in pairs]
-    table = pl.DataFrame(rows, schema_overrides={"horizon": pl.Int64})
-    if apart := [row for row in rows if not row["agrees"]]:
+    table = pl.DataFrame(rows, schema_overrides={"horizon": pl.Int64, "agrees": pl.Boolean})
+    if apart := [row for row in rows if row["agrees"] is False]:
         worst = max(apart, key=lambda row: abs(row["difference"]))
         message = (
             "The simulator is not to be trusted on this log: it disagrees with the model-free "
@@ -46,11 +47,19 @@ def fidelity(
             f"{worst['simulated']:.4g}, and the log {worst['replayed']:.4g}."
         )
         return table, [Check(_NAME, "fail", message, about="model", value=worst["difference"])]
-    widest = max(max(-row["low"], row["high"]) for row in rows)
+    if not (close := [row for row in rows if row["agrees"]]):
+        message = (
+            "The log cannot tell whether the simulator is right: its own scores are too rough to "
+            f"show an error of {_CLOSE:.0%}."
+        )
+        return table, [Check(_NAME, "warn", message, about="model")]
+    widest = max(max(-row["low"], row["high"]) for row in close)
     message = (
-        f"The simulator agrees with the model-free scores of the policies compared ({len(rows)}), "
+        f"The simulator agrees with the model-free scores of the policies compared ({len(close)}), "
         f"to within {widest:.2g} a row."
     )
+    if rough := [row["policy"] for row in rows if not row["agrees"]]:
+        message += f" The log cannot tell for {listing(rough)}."
     return table, [Check(_NAME, "pass", message, about="model")]
 
 
@@ -80,6 +89,8 @@ def _compared(model: Estimate, rival: Estimate, alpha: float) -> dict[str, Any]:
     horizon = _common_horizon(model, rival) or None
     ours, theirs = _at(model, horizon, alpha), _at(rival, horizon, alpha)
     difference, low, high = map(float, difference_of(ours, theirs))
+    apart = not low - 1e-12 <= 0 <= high + 1e-12
+    close = (high - low) / 2 <= _CLOSE * abs(theirs.value) + 1e-12
     return {
         "policy": model.policy,
         "horizon": horizon,
@@ -88,5 +99,5 @@ def _compared(model: Estimate, rival: Estimate, alpha: float) -> dict[str, Any]:
         "difference": difference,
         "low": low,
         "high": high,
-        "agrees": low - 1e-12 <= 0 <= high + 1e-12,
+        "agrees": False if apart else (bool(close) or None),
     }

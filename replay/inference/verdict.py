@@ -30,8 +30,11 @@ class Bounded(BaseModel):
 class Verdict(BaseModel):
     kind: Literal["winner", "tie", "cannot-tell", "model-only"]
     text: str  # the answer, in a few plain sentences
+    lead: str = ""  # how `text` begins: what the other fields say too. The rest qualifies it
     recommended: str | None = None  # safe to ship, also when it ties with others
     leaders: list[str] = []  # that one or else the top scorer, then those that it does not beat
+    as_good: list[str] = []  # those of the others that are safe to ship too
+    context_pays: bool | None = None  # None where it was not tested
     baseline: str = LOGGING_POLICY
     # The first leader's revenue per row less the baseline's, allowing for its having been picked.
     lift: Bounded | None = None
@@ -113,6 +116,8 @@ def _decide(
     verdict.leaders = [each.policy for each in (leader, *selection.level_with(leader))]
     verdict.baseline, verdict.lift = baseline.policy, _bounded(lift)
     verdict.relative_lift = _bounded(relative)
+    if terms.best_arm and selection.personalised:
+        verdict.context_pays = selection.personalising_pays is not None
     verdict.findings = [*_worth_of_context(selection), *_late_risers(scored)]
     return verdict, selection
 
@@ -122,28 +127,31 @@ def _for(selection: Selection, pick: Estimate, earnings: str, unscored: bool, ro
     rivals = [each for each in level if each not in selection.breaches]
     rivals = [each for each in rivals if all(each is not r.policy for r in selection.reversals)]
     verdict = Verdict(kind="tie" if level else "winner", text="", recommended=pick.policy)
+    verdict.as_good = [each.policy for each in rivals if each in selection.safe]
+    caveat = ""
     if pick.horizon is None and (cold := _cold_start(selection)):
-        verdict.text = (
-            f"{name} beats {name_of(selection.baseline)}. {earnings} The learners here start from "
-            f"nothing and have {cold:,} rounds, so this does not say what they would earn once "
-            "trained. The method 'progressive' does."
+        verdict.lead = f"{name} beats {name_of(selection.baseline)}. {earnings}"
+        caveat = (
+            f" The learners here start from nothing and have {cold:,} rounds, so this does not say "
+            "what they would earn once trained. The method 'progressive' does."
         )
     elif rivals:
         others = _names([each.policy for each in rivals])
-        verdict.text = (
+        verdict.lead = (
             f"{name} is safe to ship, though the log cannot tell it from {others}. {earnings}"
         )
     else:
-        verdict.text = f"Ship {name}. {earnings}"
+        verdict.lead = f"Ship {name}. {earnings}"
     if rivals:
         first, second = sorted((pick, rivals[0]), key=_value, reverse=True)
         gap = selection.comparison.difference(first, second)
         if needed := _rows_to_show(gap.value, gap, ALPHA, rows):
-            verdict.text += (
+            verdict.lead += (
                 f" If the gap between '{first.policy}' and '{second.policy}' held, about "
                 f"{needed:,} rows would show it."
             )
         verdict.rows_needed = needed
+    verdict.text = verdict.lead + caveat
     if unscored and not level:
         verdict.kind = "cannot-tell"
         verdict.text += f" Among those with a score, {name} is best."
@@ -153,16 +161,18 @@ def _for(selection: Selection, pick: Estimate, earnings: str, unscored: bool, ro
 def _against(selection: Selection, earnings: str, rows: int) -> Verdict:
     scored, baseline, other = selection.scored, selection.baseline, name_of(selection.baseline)
     if selection.breaches or selection.reversals:
-        return Verdict(kind="cannot-tell", text=f"No policy can be recommended. {earnings}")
+        lead = f"No policy can be recommended. {earnings}"
+        return Verdict(kind="cannot-tell", text=lead, lead=lead)
     if all(selection.comparison.beats(baseline, each) for each in scored):
-        text = f"Keep {other}: it beats every policy scored here. {earnings}"
+        text = lead = f"Keep {other}: it beats every policy scored here. {earnings}"
         if cold := _cold_start(selection):
-            text = (
-                f"Over {cold:,} rounds from nothing, no policy here earns as much as {other}. That "
-                f"does not say what a learner would earn once trained. {earnings}"
+            lead = (
+                f"Over {cold:,} rounds from nothing, no policy here earns as much as {other}. "
+                + earnings
             )
-        return Verdict(kind="tie", text=text)
-    text = f"None of these policies is shown to beat {other}. {earnings}"
+            text = f"{lead} That does not say what a learner would earn once trained."
+        return Verdict(kind="tie", text=text, lead=lead)
+    text = lead = f"None of these policies is shown to beat {other}. {earnings}"
     # The leader may be all but the baseline itself, whose lift of nothing is known closely.
     margins = {(lift := selection.lift(each)).value - lift.low: each for each in scored}
     typical, best = margins[median_high(margins)], scored[0]
@@ -171,7 +181,7 @@ def _against(selection: Selection, earnings: str, rows: int) -> Verdict:
         text += f" About {needed:,} rows would show a lift of {_WORTHWHILE_LIFT:.0%}."
     elif needed := _rows_to_show(lift.value, lift, selection.alpha(best), rows):
         text += f" If that lift held, about {needed:,} rows would show it."
-    return Verdict(kind="cannot-tell", text=text, rows_needed=needed)
+    return Verdict(kind="cannot-tell", text=text, lead=lead, rows_needed=needed)
 
 
 def _stopped(selection: Selection) -> list[str]:

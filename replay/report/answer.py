@@ -1,93 +1,127 @@
-"""The first screen: the verdict, the lift, the ranking and what limits trust in them."""
+"""The first screen: the action, the ranking, what limits trust, and the terms that they use."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from replay.checks import Check
-from replay.formatting import counted, estimate, percent
-from replay.inference.estimate import LOGGING_POLICY
-from replay.report.charts import IntervalPlot, interval_plot
-from replay.report.view import REVENUE, View, basis, phrase
-from replay.results.record import Verdict
+from replay.formatting import counted, exact
+from replay.report.action import Gain, action, gain, particulars, pick, rounds_of
+from replay.report.charts import IntervalPlot
+from replay.report.glossary import Glossary
+from replay.report.sections.learning import about_rounds
+from replay.report.shapes import keys
+from replay.report.view import View, basis, phrase
 
+Pairs = list[tuple[str, str]]
 _MOST_LIMITS = 4
-_TRAINED = (
-    "A policy that learns is trained on the log, and scored on rows that it has not seen, "
-    "exploring included."
-)
-_TONES = {"winner": "pass", "tie": "", "cannot-tell": "warn", "model-only": "warn"}
-
-
-@dataclass(frozen=True)
-class Lift:
-    subject: str
-    value: str
-    bounds: str
-    detail: str
-    clear: bool  # of zero
-    key: float
+_MOST_REVENUES = 5  # in the line under the title
+_TRAINED = "A policy that learns is trained on the log, and scored on rows that it has not seen."
 
 
 @dataclass(frozen=True)
 class Answer:
+    intro: str
     heading: str
     tone: str
-    text: str
-    lift: Lift | None
+    gain: Gain | None
+    particulars: Pairs
+    text: str  # what the verdict says beyond those
     ranking: IntervalPlot
     reading: str
-    limits: list[tuple[str, str]]  # a status and a message
+    limits: Pairs  # a status and a message
     more_limits: str
     findings: list[str]
+    glossary: Glossary
+
+    @property
+    def sentences(self) -> list[str]:
+        """For where there is no layout."""
+        named = (f"{what}: {text}" for what, text in self.particulars)
+        return list(filter(None, [str(self.gain or ""), *named, self.text, *self.findings]))
+
+    @property
+    def terms(self) -> list[Pairs]:
+        """Those of the action, then the further ones of each limit."""
+        return self.glossary.first_used_in(self._action, *self.limits)
+
+    @property
+    def ranking_terms(self) -> list[Pairs]:
+        """The further ones of the ranking, then of each finding."""
+        details = (phrase(mark.label, mark.badge, mark.detail) for mark in self.ranking.rows)
+        legend = (key.text for key in keys(self.ranking))
+        ranking = [self.ranking.title, self.reading, *details, *legend]
+        findings = ([each] for each in self.findings)
+        return self.glossary.first_used_in(self._action, ranking, *findings)[1:]
+
+    @property
+    def _action(self) -> list[str]:
+        return [self.intro, self.heading, str(self.gain or ""), self.text, *chain(*self.particulars)]
 
 
 def answer_of(view: View) -> Answer:
-    verdict = view.record.verdict
-    limits: list[tuple[str, str]] = list(
+    verdict, say = view.record.verdict, view.wording.say
+    limits: Pairs = list(
         dict.fromkeys((_status(view, check), _limit(view, check)) for check in view.limits)
     )
     rest = len(limits) - _MOST_LIMITS
     return Answer(
-        heading=heading(view),
-        tone=_TONES[verdict.kind] if view.record.log else "",
-        text=verdict.text,
-        lift=lift(verdict),
-        ranking=_ranking(view),
-        reading=_reading(view),
+        intro=_intro(view),
+        heading=action(view),
+        tone=tone(view),
+        gain=gain(view),
+        particulars=particulars(view),
+        text=say(verdict.text.removeprefix(verdict.lead).strip()),
+        ranking=ranking(view),
+        reading=say(_reading(view)),
         limits=limits[:_MOST_LIMITS],
         more_limits=f"The report's checks list {rest:,} more." if rest > 0 else "",
-        findings=verdict.findings,
+        findings=[say(each) for each in (*verdict.findings, *_telling_apart(view))],
+        glossary=Glossary(view.wording),
     )
 
 
-def heading(view: View) -> str:
-    if view.record.winner is not None:
-        return f"Best policy: {view.record.winner}"
-    if view.record.verdict.recommended is not None:
-        return f"Safe to ship: {view.record.verdict.recommended}"
-    return {
-        "tie": "No improvement found" if _is_loss(view.record.verdict) else "No single winner",
-        "model-only": "From a model only" if view.record.log else "Simulated result",
-    }.get(view.record.verdict.kind, "This log cannot tell")
+def tone(view: View) -> str:
+    if pick(view):
+        return "pass"
+    return "warn" if view.record.log and view.record.verdict.kind != "tie" else ""
 
 
-def lift(verdict: Verdict) -> Lift | None:
-    if (gain := verdict.lift) is None or not verdict.leaders:
-        return None
-    article = "the " * (verdict.baseline == LOGGING_POLICY)
-    subject = f"{verdict.leaders[0]} over {article}{verdict.baseline}"
-    clear = gain.low > 0 or gain.high < 0
-    value, bounds = estimate(gain.value, gain.low, gain.high, signed=True)
-    if (relative := verdict.relative_lift) is None:
-        return Lift(subject, value, f"({bounds})", "revenue per row", clear, gain.value)
-    share, low, high = map(_change, (relative.value, relative.low, relative.high))
-    detail = f"{value} revenue per row ({bounds})"
-    return Lift(subject, share, f"({low} to {high})", detail, clear, relative.value)
+def ranking(view: View) -> IntervalPlot:
+    verdict = view.record.verdict
+    gains = verdict.lift is not None and verdict.lift.low > 0
+    tied = verdict.leaders if verdict.kind == "tie" and gains else []
+    standings = dict.fromkeys(tied, "tied") | {verdict.baseline: "the baseline"}
+    standings |= {pick(view) or "": "recommended"}
+    failed = {check.policy for check in view.limits if check.status == "fail"}
+    marks = []
+    for score in view.ranked:
+        policy = score["policy"]
+        standing = phrase(standings.get(policy, ""), "failed a check" * (policy in failed))
+        standing = phrase(standing, basis(score) if view.record.log else "")
+        detail = phrase(view.plainly(policy), view.constants(policy))
+        marks.append(replace(view.mark(score, policy, detail), badge=standing))
+    return view.plot(marks, f"Policies by {view.wording.measure}, with 95% intervals")
 
 
-def _change(share: float) -> str:
-    """With the digits that the verdict's text has, unless they would hide a small change."""
-    return f"{share:+.1%}" if 0.001 <= abs(share) < math.inf else percent(share, signed=True)
+def _intro(view: View) -> str:
+    if (log := view.record.log) is None:
+        return "Policies run online against a model. No log was replayed."
+    intro = view.wording.say(f"A log of {counted(log.rows, 'row')} and {counted(log.arms, 'arm')}.")
+    earning = [f"{each.label} = {exact(each.revenue)}" for each in log.outcomes if each.revenue]
+    if 0 < len(earning) <= _MOST_REVENUES and not view.rate:
+        revenue = "Mean revenue" if log.prices_vary else "Revenue"
+        intro += f" {revenue} by outcome: {', '.join(earning)}."
+    return intro + " Its propensities were estimated, not logged." * (log.propensity == "estimate")
+
+
+def _telling_apart(view: View) -> list[str]:
+    verdict = view.record.verdict
+    if not (verdict.recommended and verdict.rows_needed):
+        return []
+    return [
+        f"It would take about {verdict.rows_needed:,} rows to tell '{verdict.recommended}' from "
+        "its nearest rival, if the gap between them held."
+    ]
 
 
 def _rests_on(view: View, check: Check) -> bool:
@@ -108,30 +142,10 @@ def _limit(view: View, check: Check) -> str:
     return f"{check.policy}: {check.message}"
 
 
-def _ranking(view: View) -> IntervalPlot:
-    verdict = view.record.verdict
-    tied = verdict.leaders if verdict.kind == "tie" and not _is_loss(verdict) else []
-    failed = {check.policy for check in view.limits if check.status == "fail"}
-    marks = []
-    for score in view.ranked:
-        policy = score["policy"]
-        standing = phrase("tied for best" * (policy in tied), "failed a check" * (policy in failed))
-        detail = phrase(standing, view.constants(policy), basis(score) if view.record.log else "")
-        marks.append(view.mark(score, policy, detail))
-    title = "Policies by revenue per row, with 95% intervals"
-    return interval_plot(marks, REVENUE, title=title, reference=view.logging)
-
-
-def _is_loss(verdict: Verdict) -> bool:
-    """Whether even the leader surely earns less than the logging policy."""
-    return verdict.lift is not None and verdict.lift.high < 0
-
-
 def _reading(view: View) -> str:
-    learners = {facts.name for facts in view.record.policies if facts.learns}
-    horizons = {score["horizon"] for score in view.ranked if score["policy"] in learners} - {None}
-    if not horizons:
-        trained = any(score["policy"] in learners for score in view.ranked) and view.record.log
-        return _TRAINED if trained else ""
+    if not (horizons := rounds_of(view)):
+        trains = view.record.log and any(facts.learns for facts in view.record.policies)
+        return _TRAINED if trains else ""
     rounds = " or ".join(counted(horizon, "round") for horizon in sorted(horizons))
-    return f"A policy that learns is scored on its first {rounds}, exploring included."
+    scored = f"A policy that learns is scored on its first {rounds}, exploring included."
+    return f"{scored} {about_rounds(view)}".strip()

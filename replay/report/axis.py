@@ -17,13 +17,19 @@ class Axis:
     low: float
     high: float
     log: bool = False
+    rate: bool = False  # read in percent
 
     def at(self, value: float) -> float:
         """How far along the axis a value lies, in percent. Far-off values are held near it."""
         low, high = self.low, self.high
         if self.log:
             value, low, high = math.log(max(value, low / 1e9)), math.log(low), math.log(high)
-        return round(min(max(100 * (value - low) / (high - low), -900), 1000), 1)
+        return min(max(100 * (value - low) / (high - low), -900), 1000)
+
+    def value_at(self, percent: float) -> float:
+        if self.log:
+            return self.low * (self.high / self.low) ** (percent / 100)
+        return self.low + (self.high - self.low) * percent / 100
 
     def within(self, value: float) -> float:
         return min(max(self.at(value), 0), 100)
@@ -33,7 +39,10 @@ class Axis:
         values = self._powers() if self.log else []
         if len(values) < 2:
             values = self._multiples()
-        ticks = [(value, _tick_text(value)) for value in values]
+        ticks = [
+            (value, f"{exact(100 * value)}%" if self.rate else _tick_text(value))
+            for value in values
+        ]
         crowded = len(ticks) > 2 and sum(len(text) for _, text in ticks) > _MOST_CHARACTERS
         return ticks[::2] if crowded else ticks
 
@@ -57,6 +66,7 @@ def covering(
     bounds: Iterable[Bounds] = (),
     *,
     log: bool = False,
+    rate: bool = False,
     margin: float = 0.05,
 ) -> Axis:
     """An axis that holds every value, and the bounds except those that would flatten the rest."""
@@ -69,10 +79,10 @@ def covering(
         low, high = max(min(ends), low - reach), min(max(ends), high + reach)
     if log:
         factor = (high / low) ** margin if high > low else 2
-        return Axis(label, low / factor, high * factor, log)
+        return Axis(label, low / factor, high * factor, log, rate)
     flat = high - low <= 1e-9 * abs(high)
     pad = (abs(high) / 10 or 1) if flat else margin * (high - low)
-    return Axis(label, low - pad, high + pad)
+    return Axis(label, low - pad, high + pad, rate=rate)
 
 
 def _tick_text(value: float) -> str:

@@ -13,12 +13,13 @@ def brief_table(view: View) -> Table:
     """The ranking, on one line a policy."""
     rows: list[Row] = [
         {"policy": score["policy"], "method": score["method"], "rounds": score["horizon"]}
-        | _revenue(score["value"], score["low"], score["high"])
-        | {"regret": score["regret"], "truth": score["truth"]}
+        | _score(view, score["value"], score["low"], score["high"])
+        | {"regret": score["regret"], "truth": view.cell(score["truth"])}
         for score in view.ranked
     ]
     if level := view.logging:
-        rows.append({"policy": level.label} | _revenue(level.value, level.low, level.high))
+        value = _score(view, level.value, level.low, level.high)
+        rows.append({"policy": level.label} | value | {"truth": view.cell(level.truth)})
     return table_of(rows)
 
 
@@ -42,6 +43,7 @@ def brief_html(result: Result) -> str:
     )
 
 
-def _revenue(value: float | None, low: float | None, high: float | None) -> Row:
-    text, bounds = estimate(value, low, high)
-    return {"revenue/row": Cell(text, value), "95% interval": Cell(bounds, low) if bounds else None}
+def _score(view: View, value: float | None, low: float | None, high: float | None) -> Row:
+    text, bounds = estimate(value, low, high, rate=view.rate)
+    interval = Cell(bounds, low) if bounds else None
+    return {view.wording.measure: Cell(text, value), "95% interval": interval}

@@ -1,22 +1,24 @@
 """What a chart shows, apart from how it is drawn.
 
-A page draws charts as HTML and SVG, so that names wrap and text keeps its size on a phone.
-`figures` draws the same charts with matplotlib.
+`shapes` lays each out once. A page draws those shapes as HTML and SVG, so that names wrap and text
+keeps its size on a phone, and `figures` draws them with matplotlib.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
 from replay.formatting import estimate, is_finite, number
 from replay.report.axis import Axis, covering
-from replay.report.palette import NEUTRAL, Look, Palette, palette
+from replay.report.palette import NEUTRAL, Look, Palette, in_order
 
+Item = TypeVar("Item")
 _MOST_POINTS = 100  # on one line
 MOST_LINES = 10  # in one panel
+_MOST_ROWS = 14  # over one axis, so that they print on one page with it
 
 
 class Reference(NamedTuple):
@@ -26,6 +28,7 @@ class Reference(NamedTuple):
     value: float
     low: float | None = None
     high: float | None = None
+    truth: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Mark:
     detail: str = ""  # small print under the label
     truth: float | None = None
     hollow: bool = False  # the value does not rest on the log alone
+    badge: str = ""  # its standing, beside the label
     group: str = ""  # a heading over neighbouring rows
 
 
@@ -56,10 +60,15 @@ class IntervalPlot:
         """The marks, and under them the reference if it is an estimate too."""
         if self.reference is None or self.reference.low is None:
             return self.marks
-        return [*self.marks, Mark(*self.reference)]
+        return [*self.marks, Mark(*self.reference[:4], truth=self.reference.truth)]
 
-    def texts(self, mark: Mark) -> tuple[str, str]:
-        return estimate(mark.value, mark.low, mark.high, signed=self.signed)
+    @property
+    def blocks(self) -> list[Sequence[Mark]]:
+        return _even_parts(self.rows, _MOST_ROWS)
+
+    def texts(self, *bounded: float | None) -> tuple[str, str]:
+        value, low, high = bounded
+        return estimate(value, low, high, signed=self.signed, rate=self.axis.rate)
 
 
 class Point(NamedTuple):
@@ -82,6 +91,14 @@ class Line:
         ]
 
 
+class Crossing(NamedTuple):
+    """Where the highest line gives way to another."""
+
+    x: float
+    y: float
+    text: str
+
+
 @dataclass(frozen=True)
 class CurvePlot:
     title: str
@@ -91,6 +108,15 @@ class CurvePlot:
     reference: Reference | None = None
     x_reference: Reference | None = None
     scatter: bool = False  # points with error bars, against the diagonal
+    crossings: Sequence[Crossing] = ()
+
+    @property
+    def readings(self) -> list[list[str]]:
+        """What pointing at each point of each line shows, as "x|y|bounds"."""
+        return [
+            ["|".join((number(x), *estimate(*y, rate=self.y.rate))) for x, *y in line.points]
+            for line in self.lines
+        ]
 
     @property
     def description(self) -> str:
@@ -114,11 +140,13 @@ def interval_plot(
     reference: Reference | None = None,
     signed: bool = False,
     log: bool = False,
+    rate: bool = False,
 ) -> IntervalPlot:
     """A dot and a bar for each mark, in the order given."""
     levels: list[Mark | Reference] = [*marks, reference] if reference else [*marks]
     values = [level.value for level in levels] + [mark.truth for mark in marks]
-    axis = covering(axis_label, values, [(level.low, level.high) for level in levels], log=log)
+    bounds = [(level.low, level.high) for level in levels]
+    axis = covering(axis_label, values, bounds, log=log, rate=rate)
     return IntervalPlot(title, marks, axis, reference, signed)
 
 
@@ -138,13 +166,14 @@ def curve_plot(
     log_x: bool = False,
     log_y: bool = False,
     scatter: bool = False,
+    rate: bool = False,
 ) -> CurvePlot:
     """A line for each value of the column `by`, with a band between the two columns of `band`."""
     low, high = map(pl.col, band) if band else (pl.lit(None), pl.lit(None))
     table = table.select(name=pl.col(by).cast(pl.String), x=x, y=y, low=low, high=high)
     table = table.fill_nan(None)
     table = table.filter(pl.col("x", "y").cast(pl.Float64).is_finite().pipe(pl.all_horizontal))
-    looks = palette(table["name"]) if looks is None else looks
+    looks = in_order(table["name"]) if looks is None else looks
     lines = []
     for (name,), rows in table.group_by("name", maintain_order=True):
         points = [Point(*row) for row in rows.drop("name").sort("x").iter_rows()]
@@ -155,23 +184,22 @@ def curve_plot(
     xs = [point.x for point in points] + ([x_reference.value] if x_reference else [])
     ys = [point.y for point in points] + ([reference.value] if reference else [])
     bounds = [(point.low, point.high) for point in points]
-    x_axis = covering(x_label, xs, log=log_x, margin=0.05 if scatter else 0.02)
-    y_axis = covering(y_label, ys + xs if scatter else ys, bounds, log=log_y)
+    x_axis = covering(x_label, xs, log=log_x, margin=0.05 if scatter else 0)
+    y_axis = covering(y_label, ys + xs if scatter else ys, bounds, log=log_y, rate=rate)
     return CurvePlot(title, lines, x_axis, y_axis, reference, x_reference, scatter)
 
 
 def panels(plot: CurvePlot) -> list[CurvePlot]:
     """The plot, or several on the same axes when it has too many lines to follow."""
-    total = len(plot.lines)
-    if total <= MOST_LINES:
+    if len(parts := _even_parts(plot.lines, MOST_LINES)) < 2:
         return [plot]
-    size = math.ceil(total / math.ceil(total / MOST_LINES))
-    starts = range(0, total, size)
+    title = plot.title or plot.y.label
     return [
-        replace(
-            plot,
-            title=f"{plot.title or plot.y.label} ({place} of {len(starts)})",
-            lines=plot.lines[start : start + size],
-        )
-        for place, start in enumerate(starts, 1)
+        replace(plot, title=f"{title} ({place} of {len(parts)})", lines=lines)
+        for place, lines in enumerate(parts, 1)
     ]
+
+
+def _even_parts(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
+    size = math.ceil(len(items) / math.ceil(len(items) / most)) if items else 1
+    return [items[start : start + size] for start in range(0, len(items), size)]

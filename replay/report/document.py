@@ -14,7 +14,8 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from replay.formatting import is_finite, number
+from replay.formatting import is_finite
+from replay.report import shapes
 from replay.report.charts import Chart, IntervalPlot
 from replay.report.tables import Table, as_table
 from replay.results import storage
@@ -42,10 +43,10 @@ class Section:
 
 
 def write_document(
-    path: storage.Location, title: str, intro: str, sections: Sequence[Section]
+    path: storage.Location, title: str, intro: str, sections: Sequence[Section], finding: str = ""
 ) -> Path:
     """Write a page in the look of the report. It replaces only a page that mnl-replay wrote."""
-    page = render("document.html", title=title, intro=intro, sections=sections)
+    page = render("document.html", title=title, intro=intro, finding=finding, sections=sections)
     return storage.save_page(path, page)
 
 
@@ -62,8 +63,9 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["generator"] = GENERATOR
-    templates.filters["number"] = number
+    templates.globals |= {"generator": GENERATOR, "shapes": shapes}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.filters["place"] = lambda percent: f"{round(percent, 1):g}"
     templates.tests["finite"] = is_finite
     templates.tests["interval_plot"] = lambda chart: isinstance(chart, IntervalPlot)
     return templates

@@ -4,22 +4,39 @@ import io
 import textwrap
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from replay.formatting import is_finite
-from replay.report.answer import answer_of
+from replay.report import shapes
+from replay.report.answer import ranking
 from replay.report.axis import Axis
 from replay.report.charts import Chart, CurvePlot, IntervalPlot
 from replay.report.page import sections_of
+from replay.report.palette import Look
 from replay.report.view import View, phrase
 from replay.results.result import Result
 
-Keys = list[tuple[Line2D, str]]  # a legend's entries
-_LEVEL: dict[str, Any] = {"color": "#1b2229", "linewidth": 1.0, "linestyle": "--"}
+_INK = "#1b2229"
 _LABEL_WIDTH = 32  # characters
+_POINT = {"linestyle": "", "marker": "o"}
+_FILLS = {"band": 0.12, "zone": 0.08}  # how opaque each is
+_STYLES: dict[str, dict[str, Any]] = {
+    "level": {"linewidth": 1, "linestyle": "--"},
+    "marker": {"color": "grey", "linestyle": ":"},
+    "span": {"linewidth": 2, "linestyle": "-"},
+    "whisker": {"alpha": 0.6, "linestyle": "-"},
+    "curve": {},
+    "dot": _POINT,
+    "dots": _POINT,
+    "hollow": _POINT | {"mfc": "white"},
+    "crossing": _POINT | {"mfc": "none", "markersize": 9},
+    "truth": _POINT | {"marker": "^", "markersize": 5},
+    "before": _POINT | {"marker": "<", "clip_on": False},
+    "beyond": _POINT | {"marker": ">", "clip_on": False},
+}
 
 
 class _Figure(Figure):
@@ -31,7 +48,7 @@ class _Figure(Figure):
 
 def figures(result: Result) -> dict[str, Figure]:
     view = View(result)
-    drawn = {"Ranking": _figure(answer_of(view).ranking)}
+    drawn = {"Ranking": _figure(ranking(view))}
     for section in sections_of(view):
         for chart in section.charts:
             several = len(section.charts) > 1
@@ -43,77 +60,68 @@ def _figure(chart: Chart) -> Figure:
     figure = _Figure(figsize=(9, 4.5), layout="constrained")
     axes = figure.subplots()
     if isinstance(chart, IntervalPlot):
-        keys = _draw_intervals(axes, chart)
+        _draw_intervals(axes, chart)
         lines = sum(label.get_text().count("\n") + 1 for label in axes.get_yticklabels())
         figure.set_figheight(1.4 + 0.3 * lines)
     else:
-        keys = _draw_curves(axes, chart)
+        _draw_curves(axes, chart)
     axes.set_title(textwrap.fill(chart.title, 2 * _LABEL_WIDTH), loc="left", fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
-    if keys:
+    if keys := shapes.keys(chart):
         # Labels are set afterwards, as some versions drop those that start with an underscore.
-        handles = [line for line, _ in keys]
+        handles = [Line2D([], [], **_style(key.kind, key.look)) for key in keys]
         legend = figure.legend(handles, ["-"] * len(keys), loc="outside right upper", frameon=False)
-        for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
-            text.set_text(textwrap.fill(label, _LABEL_WIDTH))
+        for text, key in zip(legend.get_texts(), keys, strict=True):
+            text.set_text(textwrap.fill(key.text, _LABEL_WIDTH))
     for text in figure.findobj(Text):
         text.set(parse_math=False, usetex=False)
     return figure
 
 
-def _draw_intervals(axes: Axes, plot: IntervalPlot) -> Keys:
-    keys = {}
-    for place, mark in enumerate(plot.marks):
-        colour = mark.look.colour
-        if mark.low is not None and mark.high is not None:
-            ends = max(mark.low, plot.axis.low), min(mark.high, plot.axis.high)
-            axes.plot(ends, [place, place], color=colour, linewidth=2)
-            for end, bound, arrow in zip(ends, (mark.low, mark.high), "<>", strict=True):
-                if end != bound:
-                    axes.plot(end, place, arrow, color=colour, clip_on=False)
-        if is_finite(mark.value):
-            axes.plot(mark.value, place, "o", color=colour, mfc="white" if mark.hollow else colour)
-        if is_finite(mark.truth):
-            (keys["truth"],) = axes.plot(mark.truth, place + 0.25, "k^", markersize=5)
-    if level := plot.reference:
-        keys[level.label] = axes.axvline(level.value, **_LEVEL)
-        if is_finite(level.low) and is_finite(level.high):
-            axes.axvspan(level.low, level.high, color="black", alpha=0.08, linewidth=0)
-    labels = [
-        textwrap.fill(phrase(mark.group, mark.label), _LABEL_WIDTH)
-        + (f"\n({mark.detail})" if mark.detail else "")
-        for mark in plot.marks
-    ]
+def _draw_intervals(axes: Axes, plot: IntervalPlot) -> None:
+    labels = []
+    for place, mark in enumerate(plot.rows):
+        for shape in shapes.row_shapes(plot, mark):
+            _draw(axes, shape, plot.axis, Axis("", place + 0.5, place - 0.5))
+        label = textwrap.fill(phrase(mark.group, mark.label), _LABEL_WIDTH)
+        labels.append(label + (f"\n({mark.badge})" if mark.badge else ""))
     axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
     _set_axis(axes, "x", plot.axis)
-    return [(line, label) for label, line in keys.items()]
 
 
-def _draw_curves(axes: Axes, plot: CurvePlot) -> Keys:
-    keys = []
-    for line in plot.lines:
-        colour = line.look.colour
-        xs, ys = [point.x for point in line.points], [point.y for point in line.points]
-        band = list(zip(*line.band, strict=True))
-        if plot.scatter or len(xs) == 1:
-            (drawn,) = axes.plot(xs, ys, "o", color=colour)
-            if band:
-                axes.vlines(band[0], band[1], band[2], color=colour)
-        else:
-            (drawn,) = axes.plot(xs, ys, color=colour, linestyle=(0, line.look.dashes))
-            if band:
-                axes.fill_between(band[0], band[1], band[2], color=colour, alpha=0.12, linewidth=0)
-        keys.append((drawn, line.label))
-    if plot.scatter:
-        axes.axline((0, 0), slope=1, **_LEVEL)
-    if level := plot.reference:
-        keys.append((axes.axhline(level.value, **_LEVEL), level.label))
-    if level := plot.x_reference:
-        keys.append((axes.axvline(level.value, color="grey", linestyle=":"), level.label))
+def _draw_curves(axes: Axes, plot: CurvePlot) -> None:
+    for shape in shapes.curve_shapes(plot):
+        _draw(axes, shape, plot.x, plot.y)
+    for label in shapes.end_labels(plot):
+        colour = label.line.look.colour
+        axes.annotate(
+            label.text,
+            (1, label.end / 100),
+            (1.04, label.height / 100),
+            "axes fraction",
+            arrowprops={"arrowstyle": "-", "color": colour, "relpos": (0, 0.5)},
+            va="center",
+        )
     _set_axis(axes, "x", plot.x)
     _set_axis(axes, "y", plot.y)
-    return keys
+
+
+def _draw(axes: Axes, shape: shapes.Shape, x: Axis, y: Axis) -> None:
+    across, up = np.array(shape.points).T
+    if shape.kind == "zone":  # given by two corners
+        across, up = across[[0, 1, 1, 0]], up[[0, 0, 1, 1]]
+    xs, ys = [x.value_at(each) for each in across], [y.value_at(each) for each in up]
+    if shape.kind in _FILLS:
+        colour = shape.look.colour if shape.look else _INK
+        axes.fill(xs, ys, color=colour, alpha=_FILLS[shape.kind], linewidth=0)
+    else:
+        axes.plot(xs, ys, **_style(shape.kind, shape.look))
+
+
+def _style(kind: str, look: Look | None) -> dict[str, Any]:
+    colour, dashes = look or Look(_INK)
+    return {"color": colour, "linestyle": (0, dashes)} | _STYLES[kind]
 
 
 def _set_axis(axes: Axes, side: str, axis: Axis) -> None:

@@ -51,11 +51,12 @@ def as_table(table: Table | pl.DataFrame) -> Table:
 
 
 def estimate_cell(
-    value: float | None, low: float | None, high: float | None, *, signed: bool = False
+    value: float | None, low: float | None = None, high: float | None = None, **form: bool
 ) -> Cell:
+    """`form` is as in `formatting.estimate`."""
     if not is_finite(value):
         return Cell()
-    text, bounds = estimate(value, low, high, signed=signed)
+    text, bounds = estimate(value, low, high, **form)
     return Cell(text, value, bounds)
 
 

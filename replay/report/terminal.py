@@ -1,4 +1,4 @@
-"""A result in the terminal: the verdict, what limits trust, and a compact table."""
+"""A result in the terminal: the action, what limits trust, and a compact table."""
 
 import re
 
@@ -21,7 +21,8 @@ def show(result: Result) -> None:
     view = View(result)
     answer = answer_of(view)
     say(answer.heading, f"bold {_STYLES[answer.tone]}")
-    say("\n".join([answer.text, *answer.findings]))
+    for sentence in answer.sentences:
+        say(sentence)
     for status, message in answer.limits:
         say(f"{status}: {message}", _STYLES[status])
     if answer.more_limits:

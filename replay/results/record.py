@@ -61,6 +61,25 @@ class PolicyFacts(BaseModel):
     description: list[str] = []  # of what it does, trained on the whole log
 
 
+class Truth(BaseModel):
+    """Revenue per row, known for a generated log."""
+
+    saved: float  # under the policy that is handed over
+    baseline: float
+
+
+class Nouns(BaseModel):
+    """A study's own words, which the report uses in place of ours."""
+
+    row: str = "row"
+    rows: str = ""  # where it is not `row` with an s
+    arm: str = "arm"
+    arms: str = ""
+    verb: str = "show"  # what is done with an arm
+    revenue: str = ""  # by default "revenue", or the rate of an outcome that is worth 1
+    logging_policy: str = "the logging policy"
+
+
 class Record(BaseModel):
     """Everything in result.json but the scores."""
 
@@ -74,6 +93,7 @@ class Record(BaseModel):
     study: dict[str, Any] = {}  # the settings, as in a study file
     command: str | None = None  # remakes the result
     versions: dict[str, str] = {}
+    truth: Truth | None = None
 
     @field_validator("study")
     @classmethod

@@ -56,6 +56,7 @@ def evaluate(
     anytime: bool = False,
     reward_model: Any = None,
     title: str | None = None,
+    nouns: Mapping[str, str] | None = None,
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -80,6 +81,7 @@ def evaluate(
         anytime: Give intervals that hold however often a growing log is looked at.
         reward_model: A built-in model's name, a scikit-learn-style model, or a `RewardModel`.
         title: The report's heading.
+        nouns: The report's words, as {"row": "customer", "arm": "mail", "verb": "send"}.
         seed: The same seed gives the same numbers.
         workers: Threads. By default, one per core.
         scheduler: The address of a Dask scheduler.

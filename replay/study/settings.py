@@ -2,14 +2,25 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from replay.errors import InputError, unknown
 from replay.estimators.method import MethodSettings
 from replay.policies.specs import as_policy
+from replay.results.record import Nouns
 
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def _known_nouns(nouns: dict[str, str]) -> dict[str, str]:
+    for key, word in nouns.items():
+        if key not in Nouns.model_fields:
+            raise InputError(unknown("noun", key, Nouns.model_fields))
+        if not word.strip():
+            raise InputError(f"The noun '{key}' is empty. Give a word, or leave it out.")
+    return nouns
 
 
 Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
@@ -21,6 +32,7 @@ class Settings(MethodSettings):
     baseline: Any = None  # a policy
     segments: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[])
     guardrails: dict[str, Any] = Field(default={})
+    nouns: Annotated[dict[str, str], AfterValidator(_known_nouns)] | None = None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> Self:

@@ -19,4 +19,5 @@ def reproduce(name: str, folder: Path) -> tuple[Reproduction, Path]:
     done = EXPERIMENTS[name]()
     for kind, table in done.tables.items():
         storage.save_table(folder / f"{name}-{kind}.parquet", table)
-    return done, write_document(folder / f"{name}.html", done.title, done.intro, done.page)
+    page = folder / f"{name}.html"
+    return done, write_document(page, done.title, done.intro, done.page, done.summary)

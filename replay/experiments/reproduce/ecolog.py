@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from replay.experiments.reproduce.findings import FAILS, HOLDS, Finding, Reproduction, all_positive
-from replay.experiments.reproduce.trials import final_table, finals, one_run, regret_plot, regrets
+from replay.experiments.reproduce.trials import final_tables, finals, one_run, regret_plot, regrets
 from replay.log.batch import offers
 from replay.log.features import shared_features
 from replay.report import charts
@@ -43,7 +43,7 @@ def run(runs: int = 10, horizon: int = 2000) -> Reproduction:
     costs = _costs(horizon)
     findings = [*_regret_findings(table), *_cost_findings(costs)]
     sections = [*(_regret_section(table, d) for d in SIZES), _cost_section(costs)]
-    title, intro = "Logistic bandits, reproduced", INTRO.format(runs=runs, horizon=horizon)
+    title, intro = "Logistic bandits: the claims, tested", INTRO.format(runs=runs, horizon=horizon)
     return Reproduction(title, intro, findings, sections, {"regret": table, "costs": costs})
 
 
@@ -112,7 +112,7 @@ def _regret_section(table: pl.DataFrame, d: int) -> Section:
         f"Regret with d = {d} and {SIZES[d]} arms",
         "First with the papers' constants, and then with the practical ones that are the default. "
         "The poster's regret bounds are orders of growth, which a finite horizon need not show.",
-        [final_table(table, paper), final_table(table, practical)],
+        final_tables(table, {paper: "The papers' constants", practical: "Practical constants"}),
         [
             regret_plot(table, paper, "The papers' constants"),
             regret_plot(table, practical, "Practical constants"),

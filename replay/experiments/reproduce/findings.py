@@ -1,5 +1,6 @@
 """A paper's claims, judged by the numbers."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,8 +10,11 @@ from scipy.special import stdtrit
 
 from replay.arrays import Floats
 from replay.report.document import Section
+from replay.report.tables import Cell, table_of
+from replay.report.wording import joined
 
 HOLDS, FAILS, UNSETTLED = "reproduces", "does not reproduce", "not settled"
+_STATUS = {HOLDS: "pass", FAILS: "fail", UNSETTLED: "warn"}
 
 
 class Finding(NamedTuple):
@@ -28,15 +32,30 @@ class Reproduction:
     tables: dict[str, pl.DataFrame]
 
     @property
+    def summary(self) -> str:
+        """The paper's own claims, apart from the controls that are added here."""
+        controls = [each for each in self.findings if each.claim.startswith("Control")]
+        claims = [each for each in self.findings if each not in controls]
+        text = f"Of {len(claims)} claims tested, {_tally(claims)}."
+        return text + f" Of {len(controls)} added controls, {_tally(controls)}." * bool(controls)
+
+    @property
     def page(self) -> list[Section]:
         rows = [
-            dict(zip(("Claim", "Verdict", "Evidence"), each, strict=True)) for each in self.findings
+            {"Claim": claim, "Verdict": Cell(verdict, status=_STATUS[verdict]), "Evidence": why}
+            for claim, verdict, why in self.findings
         ]
         text = (
             f"A claim about regret {HOLDS} when every 95% interval beside it lies on its side, "
             f"and {FAILS} when any lies on the other. Intervals are paired over runs."
         )
-        return [Section("Findings", text, pl.DataFrame(rows)), *self.sections]
+        return [Section("Findings", text, table_of(rows)), *self.sections]
+
+
+def _tally(findings: Sequence[Finding]) -> str:
+    counts = Counter(each.verdict for each in findings)
+    words = {HOLDS: "reproduced", FAILS: "did not reproduce", UNSETTLED: "could not be settled"}
+    return joined([f"{counts[kind]} {words[kind]}" for kind in words if counts[kind]])
 
 
 def mean_and_bounds(values: Floats) -> tuple[float, float, float]:

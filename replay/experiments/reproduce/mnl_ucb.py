@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from replay.arrays import Floats
 from replay.experiments.reproduce.findings import Finding, Reproduction, all_positive
-from replay.experiments.reproduce.trials import final_table, finals, regret_plot, regrets
+from replay.experiments.reproduce.trials import final_tables, finals, regret_plot, regrets
 from replay.model.constants import norm_bound, paper_curvature
 from replay.report.document import Section
 from replay.runtime.tasks import generator
@@ -35,9 +35,8 @@ def run(runs: int = 20, horizon: int = 1000) -> Reproduction:
         for experiment, environment, specs in _trials(number)
     )
     intro = INTRO.format(runs=runs, horizon=horizon)
-    return Reproduction(
-        "MNL-UCB, reproduced", intro, _findings(table), _sections(table), {"regret": table}
-    )
+    title = "MNL-UCB: the claims, tested"
+    return Reproduction(title, intro, _findings(table), _sections(table), {"regret": table})
 
 
 def reach_for(kappa: float) -> float:
@@ -121,7 +120,7 @@ def _findings(table: pl.DataFrame) -> list[Finding]:
 
 def _sections(table: pl.DataFrame) -> list[Section]:
     def section(title: str, text: str, **experiments: str) -> Section:
-        tables = [final_table(table, name) for name in experiments]
+        tables = final_tables(table, experiments)
         return Section(
             title, text, tables, [regret_plot(table, *each) for each in experiments.items()]
         )

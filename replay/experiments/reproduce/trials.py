@@ -9,6 +9,7 @@ from replay.experiments.reproduce.findings import mean_and_bounds
 from replay.inference.estimate import Estimate
 from replay.policies.specs import as_policies
 from replay.report import charts
+from replay.report.tables import Table, estimate_cell, table_of
 from replay.runtime.tasks import Runner
 from replay.simulation.environment import Environment
 from replay.simulation.rollouts import simulate_policies
@@ -50,9 +51,16 @@ def finals(table: pl.DataFrame, experiment: str) -> dict[str, Floats]:
     return {label: rows["regret"].to_numpy() for (label,), rows in groups}
 
 
-def final_table(table: pl.DataFrame, experiment: str) -> pl.DataFrame:
-    rows = [(label, *mean_and_bounds(each)) for label, each in finals(table, experiment).items()]
-    return pl.DataFrame(rows, ["Policy", "Mean regret", "95% from", "95% to"], orient="row")
+def final_tables(table: pl.DataFrame, titles: Mapping[str, str]) -> list[Table]:
+    """One for each experiment, under its title."""
+    tables = []
+    for experiment, title in titles.items():
+        rows = [
+            {"Policy": label, "Mean regret, and 95% interval": estimate_cell(*mean_and_bounds(each))}
+            for label, each in finals(table, experiment).items()
+        ]
+        tables.append(table_of(rows, f"{title}: regret at the end" if title else "Regret at the end"))
+    return tables
 
 
 def regret_plot(table: pl.DataFrame, experiment: str, title: str = "") -> charts.CurvePlot:

@@ -3,7 +3,6 @@
 import polars as pl
 
 from replay.formatting import exact, is_finite, percent
-from replay.inference.estimate import LOGGING_POLICY
 from replay.report.document import Section
 from replay.report.tables import Cell, Table
 from replay.report.view import View, basis
@@ -18,9 +17,9 @@ def outcomes(view: View) -> Section | None:
     headings = {each.label: f"{each.label}\nearns {exact(each.revenue)}" for each in view.outcomes}
     return Section(
         "Outcomes",
-        "The share of rows that end in each outcome. Read across a row for the trade that a policy "
+        "The share of rows that end in each outcome. Read across for the trade that a policy "
         "makes: it can gain a good outcome and a bad one together. These shares have no "
-        "intervals, so small gaps may be noise." + _about_ticks(shares),
+        "intervals, so small gaps may be noise." + _about_ticks(view, shares),
         _matrix(view, shares, "outcome", headings),
     )
 
@@ -30,7 +29,7 @@ def arms(view: View) -> Section | None:
         return None
     text = "The share of rows on which each policy shows each arm."
     if (total := shares["arm"].n_unique()) <= _MOST_ARM_COLUMNS:
-        return Section("Arms", text + _about_ticks(shares), _matrix(view, shares, "arm", {}))
+        return Section("Arms", text + _about_ticks(view, shares), _matrix(view, shares, "arm", {}))
     text = (
         f"The arms that each policy shows most, of {total:,}, and the share of rows that each "
         "gets. result-arms.parquet has them all."
@@ -50,8 +49,8 @@ def _ranked_shares(view: View, name: str) -> pl.DataFrame | None:
     return pl.concat(chosen.values())
 
 
-def _about_ticks(shares: pl.DataFrame) -> str:
-    logged = LOGGING_POLICY in shares["policy"]
+def _about_ticks(view: View, shares: pl.DataFrame) -> str:
+    logged = view.logger in shares["policy"]
     return " The tick on a bar is the logging policy's share." if logged else ""
 
 
@@ -66,7 +65,7 @@ def _matrix(view: View, shares: pl.DataFrame, kind: str, headings: dict[str, str
     shares = shares.filter(pl.col("share").is_finite())
     tops = shares.group_by(kind, maintain_order=True).agg(pl.max("share"))
     largest: dict[str, float] = dict(tops.iter_rows())
-    logged = dict(shares.filter(policy=LOGGING_POLICY).select(kind, "share").iter_rows())
+    logged = dict(shares.filter(policy=view.logger).select(kind, "share").iter_rows())
 
     def cell(label: str, share: float | None) -> Cell:
         if not is_finite(share):
@@ -89,7 +88,14 @@ def _favourites(view: View, shares: pl.DataFrame) -> Table:
     for (policy, method), own in shares.group_by("policy", "method", maintain_order=True):
         top = own.fill_null(0).sort("share", descending=True, maintain_order=True)
         cells = (
-            Cell(percent(share), share, detail=f"arm {arm}", bar=min(share, 1))
+            Cell(
+                percent(share),
+                share,
+                detail=arm
+                if view.wording.nouns.arm in arm.lower()
+                else f"{view.wording.nouns.arm} {arm}",
+                bar=min(share, 1),
+            )
             if share > 0
             else Cell()
             for arm, share in top.head(len(_FAVOURITES)).select("arm", "share").iter_rows()

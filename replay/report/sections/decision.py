@@ -1,15 +1,15 @@
 """What a decision needs beyond revenue: what the policy does, to which outcomes, and to whom."""
 
-from replay.formatting import percent
-from replay.report.charts import Mark, Reference, interval_plot
+from replay.formatting import change, percent
+from replay.report.charts import Mark
 from replay.report.document import Section
-from replay.report.tables import Cell, estimate_cell, table_of
+from replay.report.tables import Cell, table_of
 from replay.report.view import Row, View
 
 
 def descriptions(view: View) -> Section | None:
     notes = [
-        (each.name, "\n".join(each.description))
+        (each.name, view.wording.describe(each.description))
         for each in view.record.policies
         if each.description
     ]
@@ -35,15 +35,15 @@ def rates(view: View) -> Section | None:
             row[each["outcome"] + " "] = Cell(percent(each["value"]), each["value"], bounds)
             row[f"{each['outcome']}: change"] = _change(each)
     text = (
-        "How often each outcome happens under each policy, and how far that is from the baseline's "
-        f"rate ({view.record.verdict.baseline}), with 95% intervals."
+        "How often each outcome happens under each policy, and how far that is from its rate "
+        f"under {view.baseline_in_words}, with 95% intervals."
     )
     if guardrails := view.record.study.get("guardrails"):
-        limits = ", ".join(f"{outcome} {limit}" for outcome, limit in guardrails.items())
+        limits = ", ".join(f"'{outcome}' {limit}" for outcome, limit in guardrails.items())
         text += (
             f" A policy is recommended only if it is shown to stay within the guardrails: {limits}."
         )
-    return Section("Outcome rates", text, table_of(list(rows.values())))
+    return Section("Outcome rates", text + _about_truth(view), table_of(list(rows.values())))
 
 
 def segments(view: View) -> Section | None:
@@ -57,33 +57,33 @@ def segments(view: View) -> Section | None:
             each["low"],
             each["high"],
             view.look(leader),
+            truth=each.get("truth"),
             group=each["column"],
         )
         for each in table.filter(policy=leader).to_dicts()
     ]
     rows = [
         {"Policy": view.name_cell(each["policy"]), "Column": each["column"], "Level": each["level"]}
-        | {"Lift": estimate_cell(each["value"], each["low"], each["high"], signed=True)}
+        | {"Lift": view.cell(each["value"], each["low"], each["high"], signed=True)}
         for each in table.to_dicts()
     ]
-    chart = interval_plot(
-        marks,
-        "Lift in revenue per row",
-        title=leader,
-        reference=Reference("no lift", 0),
-        signed=True,
-    )
     return Section(
         "Segments",
-        f"The lift over the baseline ({view.record.verdict.baseline}) within each level. The "
-        "intervals are widened so that all of one policy's hold together at 95%.",
+        f"The gain over {view.baseline_in_words} within each group. The intervals are widened so "
+        "that all of one policy's hold together at 95%." + _about_truth(view),
         table_of(rows, "Every policy", folded=True),
-        chart if marks else None,
+        view.gain_plot(marks, leader) if marks else None,
     )
+
+
+def _about_truth(view: View) -> str:
+    return " The truth here is that of the saved policy." if view.record.truth else ""
 
 
 def _change(rate: Row) -> Cell:
     if rate["change"] is None:
         return Cell()
-    bounds = f"{rate['change_low']:+.1%} to {rate['change_high']:+.1%}"
-    return Cell(f"{rate['change']:+.1%}", rate["change"], bounds)
+    bounds = f"{change(rate['change_low'])} to {change(rate['change_high'])}"
+    if (truth := rate.get("truth")) is not None:
+        bounds += f"\ntruth {change(truth)}"
+    return Cell(change(rate["change"]), rate["change"], bounds)

@@ -1,12 +1,14 @@
 """How firm the ranking is: the gaps between policies, and how they move with the revenues."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from replay.formatting import exact
-from replay.report.charts import MOST_LINES, Mark, Reference, curve_plot, interval_plot
+from replay.formatting import exact, number
+from replay.report.charts import MOST_LINES, Crossing, CurvePlot, Mark, Reference, curve_plot
 from replay.report.document import Section
-from replay.report.tables import estimate_cell, table_of
-from replay.report.view import REVENUE, Row, View
+from replay.report.tables import table_of
+from replay.report.view import Row, View
 
 
 def differences(view: View) -> Section | None:
@@ -19,20 +21,13 @@ def differences(view: View) -> Section | None:
         for pair in pairs
         if pair["policy"] == leader
     ]
-    chart = interval_plot(
-        marks,
-        "Difference in revenue per row",
-        title=f"How much more {leader} earns than",
-        reference=Reference("no difference", 0),
-        signed=True,
-    )
     # A pair that is stored both ways round is listed once, under the policy ranked higher.
     distinct = {frozenset((pair["policy"], pair["other"])): pair for pair in reversed(pairs)}
     rows = [
         {
             "Policy": view.name_cell(pair["policy"]),
             "Less": view.name_cell(pair["other"]),
-            "Difference": estimate_cell(pair["value"], pair["low"], pair["high"], signed=True),
+            "Difference": view.cell(pair["value"], pair["low"], pair["high"], signed=True),
             "Clear of zero": _is_clear(pair),
         }
         for pair in pairs
@@ -43,7 +38,7 @@ def differences(view: View) -> Section | None:
         "The log shows a difference when its interval stays clear of zero. Each is a 95% "
         "interval for one pair. The verdict asks more of a lift, as it tries several policies.",
         table_of(rows, "Every pair", folded=True) if len(rows) > len(marks) else None,
-        chart if marks else None,
+        view.gain_plot(marks, f"How much more {leader} earns than") if marks else None,
     )
 
 
@@ -55,7 +50,7 @@ def sensitivity(view: View) -> Section | None:
         for each in view.outcomes
     }
     text = (
-        "Each chart changes the revenue of one outcome. Where lines cross, the ranking changes. "
+        "Each chart changes the revenue of one outcome. A ring marks a change of leader. "
         "The policies are held as they ran: one that learned from the new revenue would choose "
         "differently, so rerun the study to confirm a change."
     )
@@ -71,7 +66,7 @@ def sensitivity(view: View) -> Section | None:
         curve_plot(
             rows,
             f"Revenue of {outcome}",
-            REVENUE,
+            f"Revenue per {view.wording.nouns.row}",
             x="revenue",
             band=None,
             title=outcome,
@@ -80,7 +75,32 @@ def sensitivity(view: View) -> Section | None:
         )
         for (outcome,), rows in table.group_by("outcome", maintain_order=True)
     ]
-    return Section("If an outcome were worth more or less", text, figure=charts)
+    return Section(
+        "If an outcome were worth more or less", text, figure=list(map(_with_crossings, charts))
+    )
+
+
+def _with_crossings(plot: CurvePlot) -> CurvePlot:
+    """Follows the highest of the lines, which are straight, from left to right."""
+    lines = {
+        line.label: (slope := (last.y - first.y) / (last.x - first.x), first.y - slope * first.x)
+        for line in plot.lines
+        for first, last in [(line.points[0], line.points[-1])]
+        if last.x > first.x
+    }
+    crossings: list[Crossing] = []
+    top = max(lines, key=lambda name: lines[name][0] * plot.x.low + lines[name][1], default="")
+    while ahead := [
+        ((lines[top][1] - level) / (slope - lines[top][0]), -slope, name)
+        for name, (slope, level) in lines.items()
+        if slope > lines[top][0] + 1e-12
+    ]:
+        x, _, name = min(ahead)
+        if plot.x.low < x < plot.x.high:
+            text = f"above {number(x)}, {name} overtakes {top}"
+            crossings.append(Crossing(x, lines[top][0] * x + lines[top][1], text))
+        top = name
+    return replace(plot, crossings=crossings)
 
 
 def _is_clear(pair: Row) -> bool | None:

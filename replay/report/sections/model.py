@@ -6,11 +6,16 @@ from replay.report.charts import Chart, curve_plot
 from replay.report.document import Section
 from replay.report.palette import Look
 from replay.report.sections.health import check_table
-from replay.report.tables import Cell, Table, estimate_cell, table_of
+from replay.report.tables import Cell, Table, table_of
 from replay.report.view import View
 
 _MOST_ROWS, _MOST_ARMS = 100, 30
 _GROUPS = {"outcome": "rows with a like prediction", "arm": "one arm's rows"}
+_AGREES = {
+    True: Cell("yes", status="pass"),
+    False: Cell("no", status="warn"),
+    None: Cell("cannot tell", status="warn"),
+}
 _MEANINGS = {
     "held-out log loss": "On rows that the fit did not see. Lower is better.",
     "base-rate log loss": "The same for a model that ignores arm and context.",
@@ -55,12 +60,10 @@ def fidelity(view: View) -> Section | None:
     rows = [
         {
             "Policy": view.name_cell(row["policy"]),
-            "Agrees": Cell(
-                "yes" if row["agrees"] else "no", status="pass" if row["agrees"] else "warn"
-            ),
-            "Simulated": row["simulated"],
-            "Replayed": row["replayed"],
-            "Difference": estimate_cell(row["difference"], row["low"], row["high"], signed=True),
+            "Agrees": _AGREES[row["agrees"]],
+            "Simulated": view.cell(row["simulated"]),
+            "Replayed": view.cell(row["replayed"]),
+            "Difference": view.cell(row["difference"], row["low"], row["high"], signed=True),
             "Rounds": row["horizon"],
         }
         for row in table.to_dicts()
@@ -68,7 +71,7 @@ def fidelity(view: View) -> Section | None:
     return Section(
         "Simulation against replay",
         "The same policy for the same number of rounds, on the model and on the log. Where they "
-        "disagree, believe replay. Agreement within a wide interval says little.",
+        "disagree, believe replay. Where the interval is wide, the log cannot tell.",
         table_of(rows),
     )
 
@@ -86,7 +89,7 @@ def _calibration(table: pl.DataFrame) -> list[Chart]:
             y="observed",
             by="by",
             title=outcome,
-            looks={_GROUPS["outcome"]: Look("#1b2229"), _GROUPS["arm"]: Look("#9aa5b1")},
+            looks={_GROUPS["outcome"]: Look("#0072b2"), _GROUPS["arm"]: Look("#9aa5b1")},
             scatter=True,
         )
         for (outcome,), rows in table.group_by("outcome", maintain_order=True)

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 from replay.estimators.registry import METHODS
 from replay.formatting import is_finite
-from replay.report.charts import interval_plot
 from replay.report.document import Section
 from replay.report.tables import Cell, Table, count_cell, estimate_cell, table_of
-from replay.report.view import REVENUE, Row, View, basis, phrase, span
+from replay.report.view import Row, View, basis, phrase, span
 
 
 def scores(view: View) -> Section:
     text = (
-        "Each policy's mean revenue per row, over its 95% interval. Overlapping intervals do not "
-        "settle which of two policies is better."
+        f"Each policy's {view.wording.measure}, over its 95% interval. Overlapping intervals do "
+        "not settle which of two policies is better."
     )
     if any(is_finite(score["last_value"]) for score in view.ranked):
         text += (
@@ -22,7 +21,7 @@ def scores(view: View) -> Section:
             "shows where a learner had got to by the end."
         )
     meanings = {
-        "Truth": "The true value of the whole run, known because this log was generated.",
+        "Truth": "What the score is an estimate of, known because this log was generated.",
         "Regret": "Revenue lost over the run, against always showing the best arm.",
         "Rows kept": "The log's rows that the score rests on; for a learner, in each shuffle.",
         "Positives kept": "Those of them that earned revenue. With few, the interval is wide.",
@@ -56,7 +55,7 @@ def methods(view: View) -> Section | None:
         "The methods rest on different assumptions, so agreement is reassuring and a gap is a "
         "reason to doubt one of them. Compare learners only at the same number of rounds.",
         _score_table(view, others, "The scores that the ranking does not use"),
-        interval_plot(marks, REVENUE, reference=view.logging),
+        view.plot(marks),
         _method_notes(view) + score_notes(others),
     )
 
@@ -65,7 +64,7 @@ def search(view: View) -> Section | None:
     if (table := view.table("search")) is None:
         return None
     rows = [
-        {"Candidate": policy, "Simulated revenue": estimate_cell(*bounded), "Chosen": chosen}
+        {"Candidate": policy, "Simulated revenue": view.cell(*bounded), "Chosen": chosen}
         for policy, *bounded, chosen in table.sort("simulated", descending=True).iter_rows()
     ]
     return Section(
@@ -92,13 +91,13 @@ def _method_notes(view: View) -> list[tuple[str, str]]:
 
 def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table:
     has_last_fifth = any(is_finite(score["last_value"]) for score in shown)
-    whole = "Whole run" if has_last_fifth else REVENUE
+    whole = "Whole run" if has_last_fifth else view.measure
     rows: list[Row] = [
         {
             "Policy": view.name_cell(score["policy"], view.constants(score["policy"])),
-            whole: estimate_cell(score["value"], score["low"], score["high"]),
-            "Truth": score["truth"],
-            "Last fifth": estimate_cell(score["last_value"], score["last_low"], score["last_high"]),
+            whole: view.cell(score["value"], score["low"], score["high"]),
+            "Truth": view.cell(score["truth"]),
+            "Last fifth": view.cell(score["last_value"], score["last_low"], score["last_high"]),
             "Regret": estimate_cell(score["regret"], score["regret_low"], score["regret_high"]),
             "Method": Cell(score["method"], detail=basis(score)),
             "Rounds": score["horizon"],
@@ -110,6 +109,7 @@ def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table
         for score in shown
     ]
     if (level := view.logging) and not folded_as:
-        value = estimate_cell(level.value, level.low, level.high)
-        rows.append({"Policy": view.name_cell(level.label), whole: value, "Method": "as logged"})
+        value = view.cell(level.value, level.low, level.high)
+        named = {"Policy": view.name_cell(level.label), "Truth": view.cell(level.truth)}
+        rows.append(named | {whole: value, "Method": "as logged"})
     return table_of(rows, folded_as, folded=bool(folded_as))

@@ -26,11 +26,11 @@ def policies(view: View) -> Section | None:
         return None
     rows = [
         {
-            "Policy": view.name_cell(facts.name),
+            "Policy": view.name_cell(facts.name, view.plainly(facts.name)),
             "Family": facts.family,
             "Learns": facts.learns,
             "Uses context": facts.sees_context,
-            "Settings": ", ".join(f"{key}={value}" for key, value in _flat(facts.settings)),
+            "Settings": ", ".join(f"{key}={value}" for key, value in flat(facts.settings)),
         }
         for facts in listed
     ]
@@ -47,7 +47,7 @@ def policies(view: View) -> Section | None:
 
 def study(view: View) -> Section | None:
     record = view.record
-    notes = list(_flat(record.study))
+    notes = list(flat(record.study))
     if record.versions:
         notes.append(("versions", ", ".join(map(" ".join, record.versions.items()))))
     if not notes and not record.command:
@@ -58,11 +58,11 @@ def study(view: View) -> Section | None:
     return Section("Settings", text, notes=notes, command=record.command)
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Dotted keys and their values, as they read after being stored."""
     for key, value in to_jsonable_python(settings, fallback=plain).items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         elif value is not None and value != []:
             text = _text(value)
             cut = "\N{HORIZONTAL ELLIPSIS}" if len(text) > _LONGEST_SETTING else ""
