@@ -55,7 +55,13 @@ class Answer:
 
     @property
     def _action(self) -> list[str]:
-        return [self.intro, self.heading, str(self.gain or ""), self.text, *chain(*self.particulars)]
+        return [
+            self.intro,
+            self.heading,
+            str(self.gain or ""),
+            self.text,
+            *chain(*self.particulars),
+        ]
 
 
 def answer_of(view: View) -> Answer:

@@ -103,7 +103,8 @@ def end_labels(plot: CurvePlot) -> list[EndLabel]:
     """Each line's name beside its end, moved no further than it takes to keep them apart."""
     named = zip(_short_names(plot), plot.lines, strict=False)
     ends = [(plot.y.within(line.points[-1].y), text, line) for text, line in named]
-    ends = sorted(ends[::-1], key=lambda each: each[0])
+    ends.reverse()  # of lines that end together, the first is named at the top
+    ends.sort(key=lambda each: each[0])
     step = min(_LABEL_HEIGHT, 100 / max(len(ends), 1))
     # Less the room for those below, heights must not fall: pool the neighbours that do.
     pools: list[list[float]] = []

@@ -60,7 +60,9 @@ class Wording:
         if match["score"] and not self.rate_of:
             return match[0].replace("per row", f"per {self.nouns.row}")
         if match["score"]:
-            value, low, high = (float(each) if each else None for each in match.group("score", "low", "high"))
+            value, low, high = (
+                float(each) if each else None for each in match.group("score", "low", "high")
+            )
             text, bounds = estimate(value, low, high, rate=True)
             return f"a {self.measure} of {text}" + f" (95% interval {bounds})" * bool(bounds)
         nouns, ours = self.nouns, (match["word"] or "").lower()

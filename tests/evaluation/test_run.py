@@ -105,8 +105,18 @@ def test_bad_input_gets_one_message_and_leaves_the_result_whole(
 def test_the_demo_shows_what_context_is_worth_beside_the_truth(folder, command):
     status, printed, _ = command("demo")
     assert status == 0 and "Context pays" in printed
-    assert "Context pays" in (folder / "replay-demo/report.html").read_text()
-    scores = Result.load("replay-demo").scores.filter(pl.col("method") != "simulation")
+    page, result = (folder / "replay-demo/report.html").read_text(), Result.load("replay-demo")
+    assert "Context pays" in page and "Starting from nothing" in page and len(page.encode()) < 1e6
+    assert printed.count("Kept: 'hide'") == 1 and (folder / "replay-demo/policy.npz").exists()
+    truth, lift = result.record.truth, result.record.verdict.lift
+    assert abs(truth.saved - truth.baseline - lift.value) < lift.high - lift.low
+    rates = result.tables["rates"].select(
+        "truth", value="change", low="change_low", high="change_high"
+    )
+    for table, known in ((result.tables["segments"], 3), (rates, 4)):
+        within = (table["value"] - table["truth"]).abs() < table["high"] - table["low"]
+        assert within.sum() == known
+    scores = result.scores.filter(pl.col("method") != "simulation")
     # Twice the half-width is four standard errors.
     misses = (scores["value"] - scores["truth"]).abs() / (scores["high"] - scores["low"])
     assert misses.null_count() == 0 and misses.max() < 1
@@ -117,6 +127,13 @@ def test_the_demo_leaves_a_users_files_alone(folder, command):
     before = (folder / "ads.parquet").read_bytes()
     assert command("demo", "--out", ".")[0] == 2
     assert (folder / "ads.parquet").read_bytes() == before
+
+
+def test_hillstroms_answer_is_one_mail_for_everybody(folder, command, data):
+    log = data / "hillstrom/hillstrom.csv"
+    printed = command("run", DATASETS / "hillstrom.toml", "--log", log)[1]
+    assert "Always send Mens E-Mail; personalising shows no gain" in printed
+    assert "visit rate against 'always No E-Mail'" in printed and "revenue" not in printed
 
 
 @pytest.mark.parametrize("as_parquet", [False, True])

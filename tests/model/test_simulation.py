@@ -155,8 +155,14 @@ def test_fidelity_allows_for_the_number_of_policies_compared():
     assert check.status == "pass" and table["horizon"].to_list() == [100, None]
 
 
+def test_fidelity_cannot_tell_where_the_margin_dwarfs_the_score():
+    table, (check,) = fidelity([score("a", 0.005)], [score("a", 0.004)])
+    assert check.status == "warn" and "cannot tell" in check.message and table["agrees"][0] is None
+
+
 def test_fidelity_compares_at_the_horizon_that_both_reach():
-    curve = pl.DataFrame({"round": [100, 1000], "value": [0.5, 0.9], "low": 0.5, "high": 0.9})
+    curve = pl.DataFrame({"round": [100, 1000], "value": [0.5, 0.9], "low": 0.5})
+    curve = curve.with_columns(high="value")
     table, _ = fidelity([score("a", 0.9, 1000, curve=curve)], [score("a", 0.5)])
     assert table.select("horizon", "simulated", "agrees").row(0) == (100, 0.5, True)
     for unusable in (score("a", 0.5, 10), score("a", 0.5, 1000, basis="approximate")):

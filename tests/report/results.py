@@ -95,6 +95,59 @@ def ordinary(policies=POLICIES, arms=None, outcomes=OUTCOMES, scale=0.1, **chang
     return Result(record, pl.DataFrame(scores, schema=SCORES), tables)
 
 
+def _lift(value, half):
+    return {
+        "lift": Bounded(**bounded(value / 10, half / 10)),
+        "relative_lift": Bounded(**bounded(value, half)),
+    }
+
+
+_TIED = {"kind": "tie", "leaders": ["mnl-bayes", "linucb", "thompson"]}
+_UNSURE = {"kind": "cannot-tell", "leaders": ["mnl-bayes"]}
+# The heading, some words that go under it, and the verdict's fields.
+VERDICTS = {
+    "winner": (
+        "Ship mnl-bayes",
+        "+20.0% to +40.0%, so this is a clear gain",
+        {"kind": "winner", "leaders": ["mnl-bayes"], "recommended": "mnl-bayes"} | _lift(0.3, 0.1),
+    ),
+    "tie": (
+        "Ship mnl-bayes (linucb and thompson are as good)",
+        "As good: safe too",
+        _TIED | {"recommended": "mnl-bayes", "as_good": ["linucb", "thompson"]} | _lift(0.3, 0.1),
+    ),
+    "loss": (
+        "Keep the logging policy: it earns most, when learners start from nothing",
+        "is a clear loss",
+        _TIED | _lift(-0.3, 0.1),
+    ),
+    "unclear": (
+        "Keep the logging policy for now: this log cannot tell",
+        "may be no difference at all",
+        _UNSURE | _lift(0.1, 0.2),
+    ),
+    "stopped": (
+        "Keep the logging policy for now: no gain is shown to be safe",
+        "Guardrail: a limit",
+        _UNSURE | {"text": "It breaks the guardrail hide +5%."} | _lift(0.3, 0.1),
+    ),
+    "no score": (
+        "Change nothing: this log cannot make the comparison",
+        "Propensity: the chance",
+        {"kind": "cannot-tell", "text": "The propensities are too small."},
+    ),
+    "model only": (
+        "Test before you ship: only a model backs these scores",
+        "Simulator: a model",
+        {"kind": "model-only", "text": "In simulation, mnl-bayes leads."},
+    ),
+}
+
+
+def with_verdict(kind):
+    return ordinary(winner=None, verdict=Verdict(**{"text": ""} | VERDICTS[kind][2]))
+
+
 def crowded():
     """25 policies, 1,000 arms, and names that are long, foreign or look like markup."""
     names = AWKWARD + FOREIGN + LONG

@@ -17,7 +17,7 @@ def test_the_terminal_gives_the_verdict_the_limits_and_the_ranking(capsys):
     assert "mnl-bayes replay 2,000 0.150 0.142 to 0.158 0.153 mnl-ucb" in text
     assert "Practical constants: mnl-ucb" in text
     show(unanswered())
-    assert "No estimate for fixed:arm=B (ips): No row has arm B." in capsys.readouterr().out
+    assert "No estimate for always B (ips): No row has arm B." in capsys.readouterr().out
 
 
 def test_the_terminal_prints_names_as_typed_and_obeys_none(capsys, monkeypatch):
@@ -45,10 +45,15 @@ def test_figures_hold_the_scores_and_names_as_typed_and_leave_global_state_alone
     names = [*AWKWARD, r"$\nosuch$", "Распродажа"]
     figures = ordinary(names, outcomes=["none", "$a^$"]).figures()
     (ranking,) = figures["Ranking"].axes
-    assert [label.get_text().partition("\n")[0] for label in ranking.get_yticklabels()] == names
+    assert [label.get_text().partition("\n")[0] for label in ranking.get_yticklabels()] == [
+        *names,
+        "logging policy",
+    ]
     best = next(line for line in ranking.lines if line.get_marker() == "o")
     assert best.get_xydata().tolist() == [[pytest.approx(0.15), 0]]
-    assert [text.get_text() for text in figures["Regret"].legends[0].get_texts()] == names
+    regret = figures["Regret"]
+    assert {text.get_text() for text in regret.axes[0].texts} == {"(1) …t(1)</script>", *names[1:]}
+    assert [text.get_text() for text in regret.legends[0].get_texts()] == [f"(1) {names[0]}"]
     with warnings.catch_warnings(action="error"):
         for name in ("Ranking", "Regret", "The model"):
             assert figures[name]._repr_png_().startswith(b"\x89PNG")

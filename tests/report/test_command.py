@@ -34,7 +34,17 @@ def test_like_results_are_set_side_by_side_without_a_warning(command):
     text = text_of("comparison.html")
     assert status == 0 and "Different" not in text + output
     assert "Policy one two a 0.150 0.142 to 0.158 0.0900 0.0817 to 0.0983" in text
-    assert "Best policy: a" in text and "Best policy: c" in text
+    assert "one Ship a +47.1%" in text and "two Ship c +47.1%" in text
+    for each in (text, output):
+        assert "'a' leads in one; 'c' leads in two. They differ in policies." in each
+    assert "policies a, b a, c" in text
+    assert Path("comparison.html").read_text().count('<line class="level" x1') >= 6
+
+
+def test_a_file_of_another_kind_is_refused(command):
+    status, _, error = command("report", "one", "--out", "both.pdf")
+    assert status == 2 and "print the page" in error and not Path("both.pdf").exists()
+    assert command("report", "one", "--out", "v1.2")[0] == 0 and Path("v1.2/report.html").exists()
 
 
 @pytest.mark.parametrize("what", ["logs", "horizons", "revenues"])

@@ -30,8 +30,8 @@ def test_names_in_a_log_reach_the_page_and_the_terminal_and_its_rows_do_not(
     page = Page(html)
     assert page.tags.count("script") == 1
     assert f"Context {', '.join(NAMES[2:])}" in page.text
-    for place, (name, policy) in enumerate(zip(NAMES, policies, strict=True)):
-        assert ("bdi", policy) in page.pieces and f"\n{policy} " in output
+    for place, name in enumerate(NAMES):
+        assert ("bdi", f"always {name}") in page.pieces and f"\nalways {name} " in output
         assert {("button", name), ("button", f"{name}\nearns {place}")} <= set(page.pieces)
     assert not any(str(value) in html.replace(",", "") for value in columns["_hidden"][:200])
     assert command("report", ".")[0] == 0

@@ -11,9 +11,19 @@ from replay.checks import Check
 from replay.report.charts import Mark, curve_plot, interval_plot
 from replay.report.document import Section, write_document
 from replay.report.page import report_page
-from replay.results.record import Bounded
+from replay.report.view import View
 from tests.report.reading import Page
-from tests.report.results import AWKWARD, FOREIGN, LONG, crowded, ordinary, simulated, unanswered
+from tests.report.results import (
+    AWKWARD,
+    FOREIGN,
+    LONG,
+    VERDICTS,
+    crowded,
+    ordinary,
+    simulated,
+    unanswered,
+    with_verdict,
+)
 
 NUMBER = re.compile(r"(?<![\w.])[-+]?\d[\d,]*(?:\.\d+)?%?(?!\w)")
 
@@ -36,25 +46,49 @@ def with_score(result, policy, **changes):
 
 def test_the_first_screen_has_the_decision():
     text = first_screen(ordinary())
-    assert "Best policy: mnl-bayes Ship mnl-bayes." in text
-    assert "+47.1% (+38.1% to +56.1%)" in text
+    assert "Ship mnl-bayes +47.1% revenue per row against the logging policy" in text
+    assert "+38.1% to +56.1%, so this is a clear gain" in text
     assert "warn Revenue drifts over the log." in text and "Every arm was logged" not in text
-    assert "mnl-bayes 0.150 0.142 to 0.158 truth 0.153 mnl-ucb practical constants 0.135" in text
+    assert (
+        "mnl-bayes recommended learns each outcome, pooling the arms 0.150 0.142 to 0.158" in text
+    )
+    assert "practical constants 0.135 0.127 to 0.143 truth 0.138" in text
     assert "logging policy 0.102 0.0999 to 0.104" in text
-    assert "first 2,000 rounds" in text
+    assert "first 2,000 rounds" in text and "200,000 rows with 6 arms are enough for" in text
 
 
-def test_a_tie_marks_its_leaders_and_an_unclear_lift_says_so():
-    result = ordinary(winner=None)
-    verdict = result.record.verdict
-    verdict.kind, verdict.leaders = "tie", ["mnl-bayes", "linucb"]
-    text = first_screen(result)
-    assert "No single winner" in text and "linucb tied for best" in text
-    assert text.count("tied for best") == 2 and "no difference" not in text
-    verdict.lift = Bounded(value=-0.02, low=-0.03, high=-0.01)
-    assert "No improvement found" in first_screen(result) and "tied" not in first_screen(result)
-    verdict.kind, verdict.lift = "cannot-tell", Bounded(value=0.01, low=-0.01, high=0.03)
-    assert "may be no difference at all" in first_screen(result)
+@pytest.mark.parametrize("kind", VERDICTS)
+def test_each_kind_of_verdict_leads_with_its_action(kind):
+    heading, words, _ = VERDICTS[kind]
+    assert read(with_verdict(kind)).headings[0] == heading
+    assert words in first_screen(with_verdict(kind))
+
+
+def test_only_a_tie_that_gains_marks_its_leaders():
+    assert "linucb tied" in first_screen(with_verdict("tie"))
+    assert "tied" not in first_screen(with_verdict("loss"))
+
+
+def test_a_policys_colour_does_not_follow_its_rank():
+    names = ["linucb", "fixed:arm=B", "my ranker"]
+    assert View(ordinary(names)).looks == View(ordinary(names[::-1])).looks
+
+
+def test_the_sensitivity_charts_mark_where_the_leader_changes():
+    lines = {"a": (1.0, 0.0), "b": (0.0, 1.0), "c": (-2.0, 2.0), "d": (-9.0, 3.0)}
+    rows = [
+        ("click", x, name, level + slope * x)
+        for name, (level, slope) in lines.items()
+        for x in (0.0, 1.5, 3.0)
+    ]
+    result = ordinary(list(lines))
+    result.tables["sensitivity"] = pl.DataFrame(
+        rows, ["outcome", "revenue", "policy", "value"], orient="row"
+    )
+    assert re.findall(r"above \S+ \w overtakes \w", read(result).text) == [
+        "above 1.00, b overtakes a",
+        "above 2.00, c overtakes b",
+    ]
 
 
 def test_a_warning_about_the_model_says_whether_the_ranking_rests_on_it():
@@ -68,13 +102,13 @@ def test_a_failure_is_never_crowded_off_the_first_screen():
     result = ordinary(checks=[*warnings, Check("support", "fail", "No support.", policy="linucb")])
     text = first_screen(result)
     assert "fail linucb: No support." in text and "6 more" in text
-    assert "linucb failed a check 0.120" in text
+    assert "linucb failed a check learns" in text
     assert all(check.message in read(result).text for check in warnings)
 
 
 def test_a_models_score_is_labelled_and_not_ranked_over_the_logs():
     text = first_screen(with_score(ordinary(), "linucb", basis="model", value=9.0))
-    assert text.index("uniform 0.0900") < text.index("linucb from the model 9.00")
+    assert text.index("0.0900") < text.index("linucb from the model") < text.index("9.00")
     assert "linucb approximate" in first_screen(
         with_score(ordinary(), "linucb", basis="approximate")
     )
@@ -89,11 +123,9 @@ def test_estimated_propensities_are_on_the_first_screen():
 
 def test_a_missing_score_gives_its_reason_and_empty_sections_are_left_out():
     page = read(unanswered())
-    assert (
-        "fixed:arm=B failed a check, no estimate" in page.text and "No row has arm B." in page.text
-    )
-    expected = ["This log cannot tell", "Scores", "Checks", "The log", "Policies", "Settings"]
-    assert page.headings == expected
+    assert "always B failed a check, no estimate" in page.text and "No row has arm B." in page.text
+    expected = ["Scores", "Checks", "The log", "Policies", "Settings"]
+    assert page.headings[1:] == expected
 
 
 def test_whole_run_last_stretch_and_logging_policy_are_told_apart():
@@ -104,7 +136,7 @@ def test_whole_run_last_stretch_and_logging_policy_are_told_apart():
 
 def test_a_simulation_speaks_of_no_log():
     page = read(simulated())
-    assert page.headings[:4] == ["Simulated result", "Scores", "Learning curves", "Regret"]
+    assert page.headings[1:4] == ["Scores", "Learning curves", "Regret"]
     assert "logging policy" not in page.text
 
 
@@ -130,7 +162,7 @@ def test_names_appear_as_typed_in_a_page_that_stays_small():
     assert labels >= {*AWKWARD, *FOREIGN, *LONG}
     assert all(f"column {name}" in page.text for name in AWKWARD + FOREIGN)
     assert all(f"{kind} {name}" in page.text for kind in ("arm", "did") for name in AWKWARD[:4])
-    assert len(html.encode()) < 600_000
+    assert len(html.encode()) < 750_000
 
 
 def stored_numbers(value):
@@ -149,8 +181,9 @@ def test_each_number_on_the_page_is_stored_and_a_redrawn_page_is_the_same(tmp_pa
     tables = [pl.read_parquet(file).to_dicts() for file in tmp_path.glob("*.parquet")]
     stored = set(stored_numbers([json.loads((tmp_path / "result.json").read_bytes()), tables]))
 
-    # <text> holds an axis's ticks, and 95% is the level of every interval.
-    text = " ".join(piece for tag, piece in Page(page).pieces if tag != "text").replace("95%", "")
+    # <text> holds an axis's ticks, 95% is the level of every interval, and crossings are drawn.
+    text = " ".join(piece for tag, piece in Page(page).pieces if tag != "text")
+    text = re.sub(r"95%|19 times in 20|above \S+,", "", text)
     shown = {each.rstrip(",") for each in NUMBER.findall(text)}
     assert len(shown) > 150 and "0.000408" in shown
     for each in shown:

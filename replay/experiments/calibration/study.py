@@ -9,13 +9,18 @@ from typing import Any
 import polars as pl
 from rich.progress import track
 
+from replay.errors import InputError
 from replay.experiments.calibration.case import Case
 from replay.experiments.calibration.cases import all_cases
 from replay.experiments.calibration.scenarios import GRID, VERDICTS
 from replay.experiments.calibration.trials import measure_scores, measure_verdicts
 from replay.report.document import Section, write_document
+from replay.report.tables import table_of
+from replay.results import storage
 
 _ENOUGH_POSITIVES = 100
+_TABLES = ("scores", "verdicts", "cases")
+_UNBIASED = ("replay", "ips", "dr", "sndr")
 
 
 def run_calibration(
@@ -52,9 +57,38 @@ def by_method(scores: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def save_figures(tables: Sequence[pl.DataFrame], page: Path) -> None:
+    """Beside the page, which can then be redrawn without the study."""
+    for file, table in zip(_files(page), tables, strict=True):
+        storage.save_table(file, table)
+
+
+def saved_figures(page: Path) -> list[pl.DataFrame]:
+    for file in (file for file in _files(page) if not file.is_file()):
+        raise InputError(f"There is no '{file}' to redraw from. Run the study without --redraw.")
+    return [pl.read_parquet(file) for file in _files(page)]
+
+
+def _files(page: Path) -> list[Path]:
+    return [page.expanduser().with_name(f"{page.stem}-{name}.parquet") for name in _TABLES]
+
+
+def _finding(scores: pl.DataFrame, named: pl.DataFrame, cases: pl.DataFrame) -> str:
+    coverage = scores.filter(pl.col("method").is_in(_UNBIASED))["coverage"].to_numpy()
+    false = named.filter(pl.col("named the best").is_null())["named a winner"].to_numpy()
+    met = cases["met"].drop_nulls()
+    return (
+        f"The 95% intervals of the unbiased methods held the truth in {coverage.mean():.1%} of "
+        f"generated logs, and in {coverage.min():.1%} at worst. Where all arms were equal, a "
+        f"winner was named in at most {false.max():.1%}. On messy logs, the advice met "
+        f"{met.sum()} of {len(met)} targets."
+    )
+
+
 def write_calibration(
-    scores: pl.DataFrame, named: pl.DataFrame, cases: pl.DataFrame, logs: int, page: Path
+    scores: pl.DataFrame, named: pl.DataFrame, cases: pl.DataFrame, page: Path
 ) -> None:
+    logs = scores.select(pl.max("answered")).item()
     sections = [
         Section(
             "Each method",
@@ -76,12 +110,16 @@ def write_calibration(
             cases,
         ),
     ]
-    for (name,), cell in scores.group_by("logs like", maintain_order=True):
-        text = "Error is the root mean square distance from the truth."
-        sections.append(Section(str(name), text, cell.drop("logs like")))
+    cells = [
+        table_of(cell.drop("logs like").to_dicts(), str(name), folded=True)
+        for (name,), cell in scores.group_by("logs like", maintain_order=True)
+    ]
+    text = "Error is the root mean square distance from the truth."
+    sections.append(Section("Each kind of log", text, cells))
     intro = (
         f"Each method was run on {logs:,} generated logs of each kind. The truth is what a policy "
         "earns online, to the same horizon, in the environment that made the logs. "
+        f"The unbiased methods are {', '.join(_UNBIASED)}. "
         f"To remake this page, run: replay calibrate --logs {logs}"
     )
-    write_document(page, "Calibration study", intro, sections)
+    write_document(page, "Calibration study", intro, sections, _finding(scores, named, cases))

@@ -56,10 +56,15 @@ def final_tables(table: pl.DataFrame, titles: Mapping[str, str]) -> list[Table]:
     tables = []
     for experiment, title in titles.items():
         rows = [
-            {"Policy": label, "Mean regret, and 95% interval": estimate_cell(*mean_and_bounds(each))}
+            {
+                "Policy": label,
+                "Mean regret, and 95% interval": estimate_cell(*mean_and_bounds(each)),
+            }
             for label, each in finals(table, experiment).items()
         ]
-        tables.append(table_of(rows, f"{title}: regret at the end" if title else "Regret at the end"))
+        tables.append(
+            table_of(rows, f"{title}: regret at the end" if title else "Regret at the end")
+        )
     return tables
 
 

@@ -34,7 +34,9 @@ def from_nothing(view: View) -> Section | None:
         "What each learner would earn if it were launched untrained, over its first rounds and "
         "with the cost of exploring. The advice above does not rest on this."
     )
-    return Section("Starting from nothing", f"{text}\n\n{about_rounds(view)}", figure=view.plot(marks))
+    return Section(
+        "Starting from nothing", f"{text}\n\n{about_rounds(view)}", figure=view.plot(marks)
+    )
 
 
 def _from_nothing(view: View) -> list[Row]:
