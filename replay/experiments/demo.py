@@ -97,7 +97,9 @@ def demo_table(rows: int = ROWS, seed: int = 0, explore: float = 0.6) -> pl.Data
 def write_demo(folder: Path) -> Path:
     """Writes the log and its study file, unless the folder has other files by those names."""
     log_file, study_file = folder / "ads.parquet", folder / "study.toml"
-    ours = study_file.is_file() and study_file.read_bytes() == STUDY.encode()
+    # An earlier version's study has fewer lines, and none that would be lost.
+    lines = set(STUDY.encode().splitlines())
+    ours = study_file.is_file() and set(study_file.read_bytes().splitlines()) <= lines
     if study_file.exists() != ours or (log_file.exists() and not _is_demo_log(log_file)):
         raise InputError(
             f"'{folder}' has its own study.toml or ads.parquet. Choose another folder with --out."

@@ -43,8 +43,7 @@ def action(view: View) -> str:
             "only a model backs these scores" if view.record.log else "this is a simulation"
         )
     if verdict.lift is None:
-        failed = any(check.status == "fail" and check.about == "log" for check in view.limits)
-        if failed:
+        if any(c.status == "fail" and c.about != "model" and not c.policy for c in view.limits):
             return "Fix the log first: it failed a check"
         return "Change nothing: this log cannot make the comparison"
     if verdict.kind == "tie" and verdict.lift.low > 0:  # as the first release stored a tie

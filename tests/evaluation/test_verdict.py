@@ -114,9 +114,8 @@ def test_the_calibration_study_finds_intervals_that_cover(tmp_path):
     assert scores["coverage"].min() >= 33 / 40
     assert (scores["bias"].abs() < 0.6 * scores["error"]).all()
     assert by_method(scores).filter(policies="learning")["error over one pass"].item() < 0.6
-    write_calibration(
-        scores, *[pl.DataFrame({"logs like": ["none"]})] * 2, 40, tmp_path / "page.html"
-    )
+    named = pl.DataFrame({"named a winner": [0.0], "named the best": [None]})
+    write_calibration(scores, named, pl.DataFrame({"met": [True]}), tmp_path / "page.html")
     assert scenario.name in (tmp_path / "page.html").read_text()
 
 

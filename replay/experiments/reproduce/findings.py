@@ -37,7 +37,9 @@ class Reproduction:
         controls = [each for each in self.findings if each.claim.startswith("Control")]
         claims = [each for each in self.findings if each not in controls]
         text = f"Of {len(claims)} claims tested, {_tally(claims)}."
-        return f"{text} Of {len(controls)} added controls, {_tally(controls)}." if controls else text
+        return (
+            f"{text} Of {len(controls)} added controls, {_tally(controls)}." if controls else text
+        )
 
     @property
     def page(self) -> list[Section]:
