@@ -13,6 +13,7 @@ PARTS = {
     "replay": ["benchmarks.replaying"],
     "estimators": ["benchmarks.estimators"],
     "fitting": ["benchmarks.fitting"],
+    "displays": ["benchmarks.displays"],
     "serving": ["benchmarks.serving"],
     "sweep": ["benchmarks.sweep"],
     "scale": ["benchmarks.scale"],

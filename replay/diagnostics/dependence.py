@@ -14,7 +14,8 @@ from scipy.special import chdtrc, ndtr, pdtr
 from replay.arrays import Floats, Integers
 from replay.inference.assumptions import Assumption
 from replay.log.displays.whole import Displays
-from replay.log.splitting import by_group
+from replay.log.splitting import by_group, fold_of
+from replay.model.cross_fitting import FOLDS
 from replay.model.reader import Fit, fresh, reactions
 
 # Error rates: where a false alarm only leads to another precise estimator, and where it may not.
@@ -98,7 +99,9 @@ class _Tests:
 
     def residuals(self, may_stop: bool) -> _Residuals:
         sample, expected = self.sample, self.fit.logged.revenue
-        cells, reward = self._cells, sample.grid(sample.rows.reward)
+        # Each fold's model has errors of its own, which are in both the residuals and the leads.
+        cells = self._cells * FOLDS + fold_of(sample.tops.unit, FOLDS)[:, None]
+        reward = sample.grid(sample.rows.reward)
         if may_stop:
             cells, expected = (
                 2 * cells + fresh(sample),
@@ -152,10 +155,9 @@ class _Tests:
 
     def _beyond_parts(self, totals: Floats) -> Floats:
         """Less their fit by a part for each arm in each position, by backfitting."""
-        columns = [
-            np.where(*each, -1) + 1 for each in zip(self.sample.present.T, self.arm.T, strict=True)
-        ]
-        for arm in columns * _SWEEPS:
+        fold = fold_of(self.sample.tops.unit, FOLDS)
+        cells = np.where(self.sample.present, self.arm + 1, 0).T * FOLDS + fold
+        for arm in [*cells] * _SWEEPS:
             totals = totals - (np.bincount(arm, totals) / np.bincount(arm).clip(1))[arm]
         return totals
 

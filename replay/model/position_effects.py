@@ -16,10 +16,10 @@ from replay.model.reader import reactions
 class PositionEffects:
     effects: Floats  # against the top position's
     errors: Floats  # of their logarithms: positions by groups of units
-    # How much arms' effects vary by position, as a share of the noise in one arm and position,
-    # at one standard error above its estimate; and the chance of so much, if they do not.
+    # How much arms' appeal varies by position, as a share of the noise in one arm and position.
     misfit: float
-    p_value: float
+    misfit_error: float
+    p_value: float  # of so much, if it does not vary
 
 
 def position_effects(sample: Displays, marginals: Floats, arms: int) -> PositionEffects:
@@ -38,8 +38,8 @@ def position_effects(sample: Displays, marginals: Floats, arms: int) -> Position
         effects.append(effects[-1] * lower / upper)
         errors.append(errors[-1] + by_group(unit, error))
     statistic, freedom = _misfit(sample, sample.flat(weight), np.array(effects), arms)
-    misfit = max(statistic / freedom - 1, 0) + np.sqrt(2 / freedom)
-    return PositionEffects(np.array(effects), np.array(errors), misfit, chdtrc(freedom, statistic))
+    misfit = max(statistic / freedom - 1, 0), np.sqrt(2 / freedom), chdtrc(freedom, statistic)
+    return PositionEffects(np.array(effects), np.array(errors), *misfit)
 
 
 def _misfit(sample: Displays, weight: Floats, effects: Floats, arms: int) -> tuple[float, int]:

@@ -9,7 +9,9 @@ from replay.inference.comparison import Comparison
 from replay.inference.estimate import Estimate
 from replay.inference.verdict import is_decisive
 
-AFFORDABLE = 1.15  # times the width of the narrowest interval
+AFFORDABLE = 1.1  # times the least standard error
+# Times the narrowest interval. A wider one allows for heavy rows that its standard error has missed.
+_WIDEST = 1.5
 _FALSE_ALARMS = 0.002  # over all policies
 
 Rejected = Mapping[Assumption, str]
@@ -58,5 +60,7 @@ def affordable(estimates: Sequence[Estimate]) -> Estimate:
     if not sound:
         return min(scored or estimates, key=lambda each: each.assumes or 0)
     widths = {each: each.interval.high - each.interval.low for each in sound if each.interval}
-    within = (each for each in sound if widths[each] <= AFFORDABLE * min(widths.values()))
+    sound = [each for each in sound if widths[each] <= _WIDEST * min(widths.values())]
+    least = min(each.variance for each in sound)
+    within = (each for each in sound if each.variance <= AFFORDABLE**2 * least)
     return min(within, key=lambda each: (each.assumes or 0, widths[each]))

@@ -35,8 +35,8 @@ def estimates_of(scoring: Scoring, tallies: Sequence[Tally], models: Models) -> 
         sums.by_outcome += tally.extra["tilted"].sum(axis=1)
         if method.assumes == Assumption.POSITION_BASED and not progress.refusal:
             assert isinstance(models.effects, PositionEffects) and method.read
-            unseen = _beyond_rewards(tally, models.effects, found["iips"])
-            method = replace(method, read=partial(_widened, method.read, unseen))
+            unseen, margin = _beyond_rewards(tally, models.effects, found["iips"])
+            method = replace(method, read=partial(_widened, method.read, unseen + margin))
         (estimate,) = estimates_from(scoring, progress, [method])
         truth = tally.extra["truth"][0] / sums.rows.sum() if scoring.truth and sums.count else None
         found[method.name] = replace(
@@ -66,14 +66,15 @@ def _gap(tally: Tally, design_effect: float) -> float:
     return float(abs(off).sum())
 
 
-def _beyond_rewards(tally: Tally, effects: PositionEffects, plain: Estimate) -> float:
+def _beyond_rewards(tally: Tally, effects: PositionEffects, plain: Estimate) -> tuple[float, float]:
     """The variance from error in the position effects, and from arms that suit some positions
-    better than others by too little to reject the model."""
+    better than others by too little to reject the model. Then a margin for the second part."""
     sums = tally.progress.sums
     rows, value = sums.rows.sum(), sums.earned.sum() / sums.rows.sum()
     errors = tally.extra["slopes"] @ effects.errors / rows
     own = (sums.earned - value * sums.rows) / rows
-    return float(errors @ errors + effects.misfit * max(plain.variance - own @ own, 0))
+    saved = max(plain.variance - own @ own, 0)
+    return float(errors @ errors + effects.misfit * saved), effects.misfit_error * saved
 
 
 def _widened(
