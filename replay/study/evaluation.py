@@ -116,7 +116,8 @@ def run(
     ranking = Ranking.of(scoring, lineup)
 
     estimates, headlines, baseline = ranking.estimates, ranking.headlines, ranking.baseline
-    checks = list(dict.fromkeys([*scoring.checks, *(c for e in estimates for c in e.checks)]))
+    checked = headlines if log.layout else estimates  # there, each method has weights of its own
+    checks = list(dict.fromkeys([*scoring.checks, *(c for e in checked for c in e.checks)]))
     entrants = [each for each in headlines if each is not baseline]
     verdict, selection = decide(entrants or headlines, baseline, checks, log, ranking.terms)
     verdict.findings[:0] = assumed(scoring, headlines, verdict.leaders)

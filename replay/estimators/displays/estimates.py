@@ -38,6 +38,9 @@ def estimates_of(scoring: Scoring, tallies: Sequence[Tally], models: Models) -> 
             unseen, margin = _beyond_rewards(tally, models.effects, found["iips"])
             method = replace(method, read=partial(_widened, method.read, unseen + margin))
         (estimate,) = estimates_from(scoring, progress, [method])
+        if progress.gap and estimate.value is not None:
+            note = f"The log does not stand in for {100 * progress.gap:.2g}% of its rows."
+            estimate = replace(estimate, note=f"{note} {estimate.note}".strip())
         truth = tally.extra["truth"][0] / sums.rows.sum() if scoring.truth and sums.count else None
         found[method.name] = replace(
             estimate, variance=estimate.variance + unseen, truth=truth, assumes=method.assumes
