@@ -1,6 +1,6 @@
-"""The default score of a ranking, against each estimator: python -m benchmarks.display_errors [LOGS]
+"""A ranking's default score, against each estimator: python -m benchmarks.display_errors [LOGS]
 
-Each cell is one behaviour and shape, with generated uniform logs of 5,000 displays. Every log scores
+Each cell is one behaviour and shape, with generated uniform logs of 5,000 displays. Each log scores
 its best ranking and a random one. Error is the root mean square. The best estimator for a cell is
 the one with the least error among those that hold under its behaviour and always give a score.
 """

@@ -66,6 +66,7 @@ class Encoder:
         slots = self.slots or len(self.encoding.arms)
         row_bytes += 4 * slots * len(self.encoding.slot_columns)
         prices = [each.column for each in self.payments.columns] if self.payments else []
+        row_bytes *= 2 if self.settings.display else 1  # their models and tests need the room
         spills = may_spill and self.rows * row_bytes > limits.HELD_BYTES
         ordered = _Ordered(self, table, spills)
         batches = (

@@ -19,6 +19,7 @@ from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
 from replay.log.audit.propensities import propensity_checks
 from replay.log.context import MOST_LEVELS, candidate_feature, category_code, choose_codes
+from replay.log.displays.finding import unnamed_display_checks
 from replay.log.encoder import Encoder
 from replay.log.encoding import ColumnCode, Encoding
 from replay.log.features import FeatureMap, per_arm_features, shared_features
@@ -212,6 +213,8 @@ def _read(
         layout = layout_of(table, settings, encoding, rows.batches)
     leaks = leak_checks(encoder, sample)
     checks = [*notes(encoder), *leaks.values(), *(payments.notes if payments else ())]
+    if len(encoding.positions) > 1 and not layout:
+        checks += unnamed_display_checks(table, rows)
     if encoding.context_columns and not leaks:
         checks.append(Check("leak", "pass", "No context column gives the outcome away."))
     checks += propensity_checks(encoder, rows.batches, sample, leaks, shown / shown.sum())

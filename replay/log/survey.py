@@ -184,6 +184,11 @@ class _Surveyor:
 
     def _add_arms(self, frame: pl.DataFrame, weight: Floats) -> None:
         settings, survey = self.settings, self.survey
+        if frame[settings.action].dtype == pl.List:
+            raise InputError(
+                f"Column '{settings.action}' holds lists, where one id per row is needed. If each "
+                "is a display's arms, name the column of its id as `display`."
+            )
         found, place = self._ids(frame[settings.action], "the id of the arm shown")
         survey.arm_weight.update(_totals(found, place, weight))
         if settings.candidates:

@@ -62,7 +62,8 @@ def tune(
     table "search" holds every candidate's simulated value, which flatters the chosen one. The
     arguments are those of `evaluate`.
     """
-    require_log(log)
+    if require_log(log).layout:
+        raise InputError("Tuning runs learners from nothing, which cannot be done on displays.")
     given |= {"methods": methods, "title": given.get("title") or f"Policies tuned on {log.source}"}
     settings = Settings.checked({key: value for key, value in given.items() if value is not None})
     runner = Runner(workers, progress, scheduler)

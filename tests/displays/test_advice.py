@@ -77,6 +77,12 @@ def test_readers_who_stop_at_a_click_are_not_scored_position_by_position():
     assert cascade().evaluated(BEST, ["iips"]).recommended is None
 
 
+def test_a_display_that_is_not_named_still_stops_wrong_advice():
+    result = replay.evaluate(replay.read_log(cascade(2000).table, **BY_ROW), BEST, ["snips"])
+    assert result.recommended is None
+    assert "'page' hold 0 pairs of reactions" in said(result)
+
+
 def clicked(chance, displays=30_000):
     """A uniform log of 3 from 5, whose chances of a click are any function of the ranking."""
     known = KnownDisplays.drawn(

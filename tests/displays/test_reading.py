@@ -115,6 +115,12 @@ def test_a_faulty_display_is_named(command, tmp_path, table, flags, message):
     [
         (TABLE, {"slot_propensity": None}, "three numbers go by the name"),
         (TABLE, {"display": None}, "for a log with `display`"),
+        (as_lists(TABLE), dict.fromkeys(["display", "position", "slot_propensity"]), "holds lists"),
+        (
+            TABLE.filter(pl.col("click").shift(fill_value=0).cum_sum().over("page") == 0),
+            {},
+            "ends at its",
+        ),
         (TABLE, {"position": None}, "needs `position`"),
         (as_lists(TABLE).with_columns(click=1), {}, "Display '0' needs a list in 'click'"),
         (

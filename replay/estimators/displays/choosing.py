@@ -10,7 +10,7 @@ from replay.inference.estimate import Estimate
 from replay.inference.verdict import is_decisive
 
 AFFORDABLE = 1.1  # times the least standard error
-# Times the narrowest interval. A wider one allows for heavy rows that its standard error has missed.
+# Times the narrowest interval. A wider one allows for heavy rows that its variance has missed.
 _WIDEST = 1.5
 _FALSE_ALARMS = 0.002  # over all policies
 

@@ -12,6 +12,7 @@ from replay.log.displays.whole import Displays, displays_in, repeating
 from replay.log.encoding import Encoding
 from replay.log.settings import LogSettings
 from replay.log.sources.displays import DisplayTable
+from replay.log.sources.table import plain_name
 from replay.log.splitting import GROUPS, by_group
 
 _KINDS: tuple[SlotPropensity, ...] = get_args(SlotPropensity)
@@ -28,7 +29,7 @@ def require_consistent(table: DisplayTable, settings: LogSettings) -> None:
         name: f"has rows that differ in '{name}'. Every row needs what was known before the "
         "display was chosen, so take that column out of the context."
         for name in settings.context
-        if name != settings.position
+        if plain_name(name) != plain_name(str(settings.position))
     }
     if name := settings.candidates:
         faults[name] = (
@@ -78,9 +79,30 @@ def layout_of(
         twice >= max(LEAST_REPEATING * count, 1),
         table.shared_reward,
     )
+    if not layout.shared_reward:
+        _require_uncut(table, displays_in(batches(), length))
     if settings.propensity_column:
         _require_kind(table, layout, displays_in(batches(), length), arms)
     return layout
+
+
+def _require_uncut(table: DisplayTable, parts: Iterable[Displays]) -> None:
+    """Some systems log a display only as far as its first click, which would bias every score."""
+    counts, row = np.zeros((2, 2)), None  # by whether a row reacted, and ends its display early
+    for displays in parts:
+        rows = displays.rows
+        upper, reacted = rows.position < displays.length - 1, rows.outcome != 0
+        ends = np.append(rows.position[1:] == 0, True)
+        counts += np.bincount((2 * reacted + ends)[upper], minlength=4).reshape(2, 2)
+        if row is None and (cut := upper & reacted & ends).any():
+            row = int(rows.row[cut.argmax()])
+    idle, active = counts[:, 1] / counts.sum(axis=1).clip(1)
+    if row is not None and counts.sum(axis=1).min() >= _FEWEST_UNITS and active > 0.95 > 0.5 > idle:
+        raise table.fault(
+            row,
+            "ends at its reaction, as nearly all such displays do. Add the rows that were shown "
+            "below it.",
+        )
 
 
 def _options(displays: Displays, arms: int, repeats: bool) -> list[Floats]:

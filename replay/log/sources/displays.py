@@ -113,6 +113,7 @@ class DisplayTable(Table):
         self._display = str(settings.display)
         self._time = settings.time and find_column(settings.time, self.columns, self.name)
         self._sorted: dict[tuple[str, ...], Table] = {}
+        self._unchecked: dict[str, str] = {}
         self._order: Integers | None = None  # the source's row for each of these
         unit, self._position, labels = self._keys(str(settings.position))
         top = np.diff(unit, prepend=-1) != 0
@@ -183,9 +184,22 @@ class DisplayTable(Table):
         return np.arange(len(self._position)) if self._order is None else self._order
 
     def require_alike(self, faults: dict[str, str]) -> None:
-        """Each of these columns must be the same in all of a display's rows."""
+        """Each of these columns must be the same in all of a display's rows. The next pass that
+        reads them all finds out, which saves a pass of its own."""
+        self._unchecked = {find_column(n, self.columns, self.name): f for n, f in faults.items()}
+
+    def pieces(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        self._table.arms = self.arms
+        frames = self._in_order(columns)
+        if self._unchecked and self._unchecked.keys() <= set(columns):
+            frames, self._unchecked = self._checked(frames, self._unchecked), {}
+        return self._timed_alike(frames) if self._time in columns else frames
+
+    def _checked(
+        self, frames: Iterable[pl.DataFrame], faults: dict[str, str]
+    ) -> Iterator[pl.DataFrame]:
         start = 0
-        for frame in self._whole(self.frames(list(faults)) if faults else ()):
+        for frame in self._whole(frames):
             lower = self._position[start : start + frame.height] > 0
             for name, fault in faults.items():
                 column = frame[name]
@@ -194,11 +208,7 @@ class DisplayTable(Table):
                 if (differs := column.ne_missing(column.shift()).to_numpy() & lower).any():
                     raise self.fault(start + int(differs.argmax()), fault)
             start += frame.height
-
-    def pieces(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        self._table.arms = self.arms
-        frames = self._in_order(columns)
-        return self._timed_alike(frames) if self._time in columns else frames
+            yield frame
 
     def _in_order(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         if self._order is None:

@@ -71,6 +71,11 @@ class _Probabilities(Frozen):
     def __init__(self, name: str) -> None:
         self.columns = (name,)
 
+    def prepared(self, log: Log, seed: int) -> Frozen:
+        if log.layout:
+            raise Unanswerable("On displays, give its rankings as arm=COLUMN, or scores=COLUMN.")
+        return self
+
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         raise Unanswerable(
             "This method needs the probability of every arm, and the column holds only the logged "

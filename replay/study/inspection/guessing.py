@@ -10,11 +10,11 @@ import polars as pl
 from replay.errors import InputError
 from replay.log import limits, times, values
 from replay.log.context import MOST_LEVELS, choose_codes
+from replay.log.displays.finding import DISPLAY_WORDS, groups_positions
 from replay.log.roles import ROLES, Role
 from replay.log.sources.table import Table, plain_name
 from replay.log.survey import RowSampler
 from replay.study.inspection.clusters import assigned_together
-from replay.study.inspection.displays import DISPLAY_WORDS, groups_positions
 
 MOST_CONTEXT = 20
 

@@ -51,9 +51,8 @@ def no_better(behaviour: Behaviour, seed: int) -> dict[str, Any]:
     best = Certain(np.tile(np.argsort(-clicks)[:positions], (displays, 1)), arms)
     logger = exploring(best, np.ones((displays, arms), bool), positions, 0.3)
     known = KnownDisplays.drawn(rng, displays, clicks, readers, logger)
-    tried = {
-        spec_of(each): each for each in (rng.permutation(arms)[:positions] for _ in range(200))
-    }
+    blurred = clicks + rng.uniform(0, 0.3, (300, 1)) * rng.normal(size=(300, arms))
+    tried = {spec_of(each): each for each in by_score(blurred, positions)}
     lift = {
         name: known.value(each, [0]).mean() - known.logged_value for name, each in tried.items()
     }
