@@ -7,6 +7,7 @@ from scipy.special import chdtrc
 
 from replay.arrays import Floats
 from replay.checks import Check
+from replay.inference.sums import WeightedSums
 from replay.log.log import Log
 
 _PERIODS = 8
@@ -31,7 +32,9 @@ def time_order(log: Log, order: str) -> tuple[bool, list[Check]]:
 def drift_check(log: Log) -> Check:
     """Compares eight equal periods: in what each arm earns, and in which arms are on offer."""
     sums, offers = _period_sums(log)
-    if offers.any() and (change := _change_in_offers(offers)) > _MATERIAL:
+    effect = _design_effect(log)
+    sums[-1] *= effect  # of squared weights, which set the count of rows
+    if offers.any() and (change := _change_in_offers(offers / log.arm_design_effect)) > _MATERIAL:
         found = f"Arms come and go: {change:.0%} of a period's offers differ from the whole log's."
         return Check("drift", "warn", found, value=change)
     # The arms together show a drift that each has too few clicks to show.
@@ -40,6 +43,16 @@ def drift_check(log: Log) -> Check:
         found = f"What the arms earn moves by about {change:.0%} from period to period."
         return Check("drift", "warn", found, value=change)
     return Check("drift", "pass", "The log shows no drift large enough to matter.", value=change)
+
+
+def _design_effect(log: Log) -> float:
+    """A user's rows come in bursts, which is no drift."""
+    if not log.users:
+        return 1.0
+    sums = WeightedSums(log.problem, {})
+    for batch in log.batches():
+        sums.add(batch, np.ones(len(batch)), None, None)
+    return sums.allowance(log).design_effect
 
 
 def _period_sums(log: Log) -> tuple[Floats, Floats]:

@@ -129,6 +129,12 @@ def run(
     if not any(each.horizon for each in headlines):
         verdict.findings += from_nothing(estimates)
 
+    if log.user:
+        counted = f"{log.units:,} values of '{log.user}'"
+        verdict.findings.append(
+            f"Every interval counts the {counted} as independent, not the rows."
+        )
+
     facts = [policy_facts(policy) for policy in lineup.policies]
     wanted = hand_over or verdict.recommended
     policy = _trained(scoring, lineup, facts, ranking, wanted, settings.segments or ())

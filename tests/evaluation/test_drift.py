@@ -61,3 +61,15 @@ def test_runs_in_time_order_reach_the_end_of_the_log(arms, horizon):
     assert result.winner is None
     assert found["low"] < 0.246 < found["high"] < 0.29
     assert found["last_value"] == pytest.approx(0.03, abs=0.025)
+
+
+def test_users_who_come_in_bursts_are_no_drift():
+    """The check errs 1 time in 100, so 3 of 20 would come 1 time in 1,000."""
+    alarms = {"user_id": 0, "none": 0}
+    for seed in range(20):
+        rates = np.random.default_rng(seed).beta(0.5, 4, 200).repeat(50)
+        table = even_table(np.outer(rates, [1, 1]), 10_000, seed + 100)
+        table = table.with_columns(user_id=table["t"] // 50)
+        for user in alarms:
+            alarms[user] += drift_check(read(table, time="t", user=user)).status == "warn"
+    assert alarms["user_id"] < 3 and alarms["none"] > 10

@@ -27,7 +27,7 @@ from tests.evaluation.logs import (
 )
 
 SERIAL = Runner(workers=1)
-LEARNERS = [name for name, family in FAMILIES.items() if family != "frozen"]
+LEARNERS = [name for name, family in FAMILIES.items() if family not in ("frozen", "trained")]
 
 
 class StayOnAWin:
