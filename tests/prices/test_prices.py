@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -262,3 +265,16 @@ def test_propensities_that_overlook_the_bids_fail():
     highest = pl.col("ads").list.get(pl.col("bid").list.arg_max())
     greedy = pl.when(pl.int_range(pl.len()) % 3 == 0).then(highest).otherwise("ad")
     assert (failed(market(3000)), failed(market(3000).with_columns(ad=greedy))) == ([], [True])
+
+
+def test_the_manuals_example_ends_in_a_served_policy(command, tmp_path, monkeypatch):
+    """On fewer rows, and with one policy."""
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs" / "prices.md").read_text("utf-8")
+    steps, study = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    less = ["--rows", 100_000], ["--policy", "boosted", "--method", "progressive"], []
+    for step, flags in zip(steps.splitlines(), less, strict=True):
+        assert command(*step.split()[1:], *flags)[0] == 0
+    assert Path("market/study.toml").read_text("utf-8").endswith(study)
+    log, chosen = pl.read_parquet("market/log.parquet"), pl.read_parquet("choices.parquet")
+    assert log.select(pl.col("ads").list.contains(chosen["arm"].cast(int)).all()).item()

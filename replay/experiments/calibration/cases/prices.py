@@ -1,5 +1,6 @@
 """Bids and costs."""
 
+import tomllib
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from replay.arrays import Floats
 from replay.experiments.calibration.case import Case
+from replay.experiments.marketplace import ROWS, STUDY, Marketplace
 from replay.log.log import Log
 from replay.log.reading import read_log
 from replay.policies.learner import Run, logged_rounds
@@ -89,6 +91,29 @@ def mailing(seed: int) -> dict[str, Any]:
     return {"trained mnl-bayes, of not mailing": np.mean(chances @ worth) / worth[0]}
 
 
+def marketplace(seed: int) -> dict[str, Any]:
+    """The study of `replay generate --marketplace`, with `boosted` alone."""
+    market, study = Marketplace(ROWS, seed), tomllib.loads(STUDY)
+    truth, roles = market.requests(0, ROWS), study["log"] | {"path": None}
+    log = read_log(truth.table, revenue=study["revenue"], **roles)
+    guarded: dict[str, Any] = {"guardrails": study["guardrails"], "seed": seed, "workers": 1}
+    if not (policy := evaluate(log, "boosted", ["progressive"], **guarded).policy):
+        return {"recommends": False}
+    rows = slice(None, None, 10)
+    offered = np.array(truth.table["ads"][rows].to_list())
+    chosen = np.take_along_axis(policy.probabilities(truth.table[rows]).to_numpy(), offered, axis=1)
+    revenue, hides = (
+        np.sum(chosen * each[rows]) / np.sum((truth.logger * each)[rows]) - 1
+        for each in (truth.chances[..., 1] * truth.bids, truth.chances[..., 2])
+    )
+    return {
+        "recommends": True,
+        "which is sound": revenue > 0 and hides <= 0.05,
+        "true lift": revenue,
+        "true change in hides": hides,
+    }
+
+
 CASES = (
     Case(
         "prices, bids",
@@ -101,4 +126,10 @@ CASES = (
         share=0.5,
     ),
     Case("prices, postage", mailing, {"trained mnl-bayes, of not mailing": (0.9, 1.0)}, share=0.5),
+    Case(
+        "prices, marketplace",
+        marketplace,
+        {"recommends": (0.8, 1.0), "which is sound": (0.95, 1.0)},
+        share=0.05,
+    ),
 )
