@@ -86,7 +86,7 @@ def particulars(view: View) -> list[tuple[str, str]]:
     if name and (does := _description(view, name)):
         found.append(("What it does", does))
     if name:
-        found += [("Guardrail", each) for each in _guardrails(view, name)]
+        found += [("Guardrail kept", each) for each in _guardrails(view, name)]
     if view.policy and _is_saved(view):
         saved = view.wording.name(view.policy.name)
         which = "" if saved == name else f" It holds '{saved}', which is not recommended."
@@ -130,7 +130,7 @@ def _guardrails(view: View, name: str) -> list[str]:
     table, found = view.table("rates"), []
     rates = {} if table is None else {r["outcome"]: r for r in table.filter(policy=name).to_dicts()}
     for outcome, limit in view.record.study.get("guardrails", {}).items():
-        text, rate = f"Kept: '{outcome}' stays within {limit}.", rates.get(outcome, {})
+        text, rate = f"'{outcome}' stays within {limit}.", rates.get(outcome, {})
         if is_finite(rate.get("change")):
             moves, low, high = (change(rate[f"change{end}"]) for end in ("", "_low", "_high"))
             truth = f"; truth {change(rate['truth'])}" if is_finite(rate.get("truth")) else ""

@@ -51,7 +51,9 @@ class Wording:
     def describe(self, lines: list[str]) -> str:
         """What a trained policy does."""
         verb = self.nouns.verb
-        text = re.sub(r"(?<=[,:] )show(?= )", lambda _: verb, self.say("\n".join(lines)))
+        # A rule names columns and arms without quotes, and has no noun of ours.
+        lines = [self.say(line) if re.match("Show the |In ", line) else line for line in lines]
+        text = re.sub(r"(?<=[,:] )show(?= )", lambda _: verb, "\n".join(lines))
         return re.sub(r"(?m)^Show(?= )", lambda _: capital(verb), text)
 
     def _own(self, match: re.Match[str]) -> str:

@@ -107,7 +107,10 @@ def test_the_demo_shows_what_context_is_worth_beside_the_truth(folder, command):
     assert status == 0 and "Context pays" in printed
     page, result = (folder / "replay-demo/report.html").read_text(), Result.load("replay-demo")
     assert "Context pays" in page and "Starting from nothing" in page and len(page.encode()) < 1e6
-    assert printed.count("Kept: 'hide'") == 1 and (folder / "replay-demo/policy.npz").exists()
+    assert (
+        printed.count("Guardrail kept: 'hide'") == 1
+        and (folder / "replay-demo/policy.npz").exists()
+    )
     truth, lift = result.record.truth, result.record.verdict.lift
     assert abs(truth.saved - truth.baseline - lift.value) < lift.high - lift.low
     rates = result.tables["rates"].select(

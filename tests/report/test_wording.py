@@ -51,6 +51,11 @@ def test_our_nouns_are_replaced_and_the_users_names_are_not():
     assert say("'fixed:arm=row' beats 'the arm' and best-arm in row 7, arm_id.") == (
         "'always row' beats 'the arm' and best-arm in row 7, arm_id."
     )
+    rules = ["If row is 2, show arm 54.", "In 5% of rows, show any arm."]
+    assert Wording(Nouns(**NOUNS)).describe(rules).splitlines() == [
+        "If row is 2, send arm 54.",
+        "In 5% of people, send any offer.",
+    ]
     assert Wording(rate_of="click").say("It earns 0.0250 per row (95% interval 0.02 to 0.03).") == (
         "It earns a click rate of 2.50% (95% interval 2.00% to 3.00%)."
     )

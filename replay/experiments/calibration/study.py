@@ -111,7 +111,7 @@ def write_calibration(
         ),
     ]
     cells = [
-        table_of(cell.drop("logs like").to_dicts(), str(name), folded=True)
+        table_of(cell.drop("logs like").to_dicts(), str(name))
         for (name,), cell in scores.group_by("logs like", maintain_order=True)
     ]
     text = "Error is the root mean square distance from the truth."

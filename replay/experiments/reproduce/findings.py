@@ -44,11 +44,11 @@ class Reproduction:
     @property
     def page(self) -> list[Section]:
         rows = [
-            {"Claim": claim, "Verdict": Cell(verdict, status=_STATUS[verdict]), "Evidence": why}
+            {"Verdict": Cell(verdict, status=_STATUS[verdict]), "Claim": Cell(claim, detail=why)}
             for claim, verdict, why in self.findings
         ]
         text = (
-            f"A claim about regret {HOLDS} when every 95% interval beside it lies on its side, "
+            f"A claim about regret {HOLDS} when every 95% interval under it lies on its side, "
             f"and {FAILS} when any lies on the other. Intervals are paired over runs."
         )
         return [Section("Findings", text, table_of(rows)), *self.sections]
