@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from replay.errors import InputError
 from replay.formatting import change, counted, estimate, is_finite
+from replay.log.values import label
 from replay.policies.trained.best_arm import ArmRanking
 from replay.report.view import View, phrase
 from replay.report.wording import capital, joined
@@ -128,9 +129,13 @@ def _description(view: View, name: str) -> str:
 
 def _guardrails(view: View, name: str) -> list[str]:
     table, found = view.table("rates"), []
-    rates = {} if table is None else {r["outcome"]: r for r in table.filter(policy=name).to_dicts()}
+    rates = (
+        {}
+        if table is None
+        else {label(r["outcome"]): r for r in table.filter(policy=name).to_dicts()}
+    )
     for outcome, limit in view.record.study.get("guardrails", {}).items():
-        text, rate = f"'{outcome}' stays within {limit}.", rates.get(outcome, {})
+        text, rate = f"'{outcome}' stays within {limit}.", rates.get(label(outcome), {})
         if is_finite(rate.get("change")):
             moves, low, high = (change(rate[f"change{end}"]) for end in ("", "_low", "_high"))
             truth = f"; truth {change(rate['truth'])}" if is_finite(rate.get("truth")) else ""

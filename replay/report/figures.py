@@ -84,7 +84,8 @@ def _draw_intervals(axes: Axes, plot: IntervalPlot) -> None:
         for shape in shapes.row_shapes(plot, mark):
             _draw(axes, shape, plot.axis, Axis("", place + 0.5, place - 0.5))
         label = textwrap.fill(phrase(mark.group, mark.label), _LABEL_WIDTH)
-        labels.append(label + (f"\n({mark.badge})" if mark.badge else ""))
+        detail = textwrap.fill(phrase(mark.badge, mark.detail), 2 * _LABEL_WIDTH)
+        labels.append(label + (f"\n({detail})" if detail else ""))
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     _set_axis(axes, "x", plot.axis)

@@ -101,7 +101,7 @@ def test_a_guardrail_stops_the_higher_earner_and_the_verdict_names_it(ads, tmp_p
     rate = result.tables["rates"].filter(policy="fixed:arm=2", outcome="hide").row(0, named=True)
     assert rate["value"] == pytest.approx((ads.table.filter(arm=2)["outcome"] == "hide").mean())
     assert rate["change_low"] < 1.5 < rate["change_high"]
-    assert "guardrails: Hide +5%" in result.save(tmp_path).read_text("utf-8")
+    assert "guardrails: &#39;Hide&#39; +5%" in result.save(tmp_path).read_text("utf-8")
 
 
 def test_a_floor_is_a_guardrail_too(ads):
