@@ -23,7 +23,7 @@ from replay.runtime.tasks import Runner, generator
 from replay.simulation.environment import Environment
 from replay.simulation.rollouts import simulate_policies
 
-ROWS, EXPLORE = 200_000, 0.1
+ROWS, EXPLORE = 120_000, 0.1
 ADS = ("spring sale", "free delivery", "new arrivals", "flash deal", "loyalty club", "gift cards")
 DEVICES = ("phone", "tablet", "desktop")
 REVENUE = {"none": 0.0, "click": 1.0, "later": 0.3, "hide": -2.0}

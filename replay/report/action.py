@@ -138,7 +138,11 @@ def _guardrails(view: View, name: str) -> list[str]:
         text, rate = f"'{outcome}' stays within {limit}.", rates.get(label(outcome), {})
         if is_finite(rate.get("change")):
             moves, low, high = (change(rate[f"change{end}"]) for end in ("", "_low", "_high"))
-            truth = f"; truth {change(rate['truth'])}" if is_finite(rate.get("truth")) else ""
+            truth = (
+                f"; the saved policy's truth is {change(rate['truth'])}"
+                if is_finite(rate.get("truth"))
+                else ""
+            )
             text += f" It moves by {moves} ({low} to {high}{truth})."
         found.append(text)
     return found
