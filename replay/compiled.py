@@ -17,8 +17,11 @@ from typing import Any, TypeVar
 from numba import njit, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic, overload, register_jitable
+
+from replay.runtime.compilers import EntryCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,12 +32,19 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, 
 def kernel(function: Function) -> Function:
     """Let compiled code call this function."""
     # Left unset, `forceinline` is inherited from the caller, which multiplies compile time.
-    return register_jitable(no_cfunc_wrapper=True, forceinline=False, **_OPTIONS)(function)
+    return _callable_when_compiled(function, inline=False)
 
 
 def inline_kernel(function: Function) -> Function:
     """A kernel that runs once per row or per arm, where the call itself would show."""
-    return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _callable_when_compiled(function, inline=True)
+
+
+def _callable_when_compiled(function: Function, inline: bool) -> Function:
+    # A user's kernel may print, for which it needs machine code and an environment of its own.
+    pipeline = KernelCompiler if function.__module__.startswith("replay.") else Compiler
+    options = _OPTIONS | {"forceinline": inline, "pipeline_class": pipeline}
+    return register_jitable(no_cfunc_wrapper=True, **options)(function)
 
 
 def spliced(function: Function) -> Any:
@@ -51,6 +61,7 @@ def entry(function: Function, *, counts: bool = True, cached: bool = True) -> Fu
     One that `counts` no references compiles faster, and cannot itself create arrays.
     """
     options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "_nrt": counts}
+    options["pipeline_class"] = EntryCompiler
     if not cached:
         return njit(**options)(function)
     # Numba notices edits to the entry's own file alone, so the name carries the other files.
