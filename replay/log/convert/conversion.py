@@ -83,9 +83,9 @@ def convert(
 def _events(file: File, format: Format, arm_id: str | None, done: Conversion) -> Iterator[Event]:
     with reading(file.name), file.stream() as stream:
         text = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig", errors="replace")
-        for line, record in format.records(enumerate(map(str.strip, text), 1)):
+        for line, record in format.records(map(str.strip, text)):
             try:
-                if any("\ufffd" in each for each in record):
+                if "\ufffd" in "".join(record):
                     raise LeftOut("bytes that are not UTF-8")
                 if any("\0" in each or "\\u0000" in each for each in record):
                     raise LeftOut("a null character")

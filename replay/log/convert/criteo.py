@@ -21,7 +21,7 @@ _NUMERIC = ("1", "2")
 
 def banners(lines: Lines) -> Iterator[Record]:
     start, block = 0, list[str]()
-    for line_number, line in lines:
+    for line_number, line in enumerate(lines, 1):
         if block and line.startswith("example"):
             yield start, block
             block = []

@@ -1,13 +1,13 @@
 """What every format's parser makes of a record."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
 
 Features = dict[str, float | str]
-Lines = Iterable[tuple[int, str]]  # each with its number, from 1
-Record = tuple[int, list[str]]  # the first line's number, and the lines of one event
+Lines = Iterator[str]  # stripped
+Record = tuple[int, list[str]]  # the first line's number from 1, and the lines of one event
 
 
 class LeftOut(Exception):
@@ -41,7 +41,7 @@ class Format:
 
 
 def single_lines(lines: Lines) -> Iterator[Record]:
-    return ((number, [line]) for number, line in lines if line)
+    return ((number, [line]) for number, line in enumerate(lines, 1) if line)
 
 
 def number(value: object) -> float:
@@ -71,6 +71,7 @@ def name_arms(
     """Arms by one feature or by place, if asked; else by their tags, or by all their features."""
     arms: dict[str, Features] = {}
     repeats: Counter[str] = Counter()
+    tagged = Counter(tags)
     for place, features in enumerate(offered):
         if arm_id == "place":
             name = str(place + 1)
@@ -79,7 +80,7 @@ def name_arms(
             name = value.strip() if isinstance(value, str) else _digits(value)
         elif arm_id is not None:
             raise LeftOut(f"an action without the feature '{arm_id}'")
-        elif tags and tags[place].strip() and tags.count(tags[place]) == 1:
+        elif tags and tags[place].strip() and tagged[tags[place]] == 1:
             name = tags[place].strip()  # one that several actions share names the event
         else:
             name = " ".join(sorted(_spelt(key, value) for key, value in features.items() if value))

@@ -1,7 +1,10 @@
 """Vowpal Wabbit's text formats, --cb and --cb_adf. Their labels are costs."""
 
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import compress, count, islice, takewhile
+from operator import itemgetter
+from typing import Any
 
 from replay.log.convert.events import (
     Event,
@@ -14,6 +17,8 @@ from replay.log.convert.events import (
     number,
 )
 from replay.log.limits import MOST_CANDIDATES
+
+_REMEMBERED_LINES = 8192
 
 
 def parse_cb(lines: list[str], _arm_id: str | None) -> Event:
@@ -28,28 +33,45 @@ def parse_cb(lines: list[str], _arm_id: str | None) -> Event:
 
 
 def blocks(lines: Lines) -> Iterator[Record]:
-    start, block = 0, list[str]()
-    for line_number, line in lines:
-        if line:
-            start = start if block else line_number
-            if len(block) <= MOST_CANDIDATES + 1:  # enough to know that it is too long
-                block.append(line)
-        elif block:
+    read = 0
+    for first in lines:
+        read += 1
+        if first:
+            rest = takewhile(bool, lines)  # it reads the blank line too
+            block = [first, *islice(rest, MOST_CANDIDATES + 1)]  # enough to know it is too long
+            start, read = read, read + len(block) + sum(1 for _ in rest)
             yield start, block
-            block = []
-    if block:
-        yield start, block
 
 
 def parse_adf(lines: list[str], arm_id: str | None) -> Event:
     """An optional `shared` line, then a line per action, of which the logged one has a label."""
-    parts = [_split(line) for line in lines]
-    context = parts.pop(0)[2] if parts[0][0][:1] == [["shared"]] else {}
-    label = _logged([label for labels, _, _ in parts for label in labels])
-    place = next(place for place, (labels, _, _) in enumerate(parts) if label in labels)
-    arms = name_arms([part[2] for part in parts], arm_id, [part[1] for part in parts])
-    names = list(arms)
-    return Event(names[place], -number(label[1]), number(label[2]), names, context, arms)
+    heading, _, context = _split(lines[0])
+    shared = heading[:1] == [["shared"]]
+    actions = list(map(_action_reader(arm_id), lines[shared:]))
+    labels, tags, features, names = (list(map(itemgetter(i), actions)) for i in range(4))
+    labelled = list(compress(count(), labels))
+    label = _logged([label for place in labelled for label in labels[place]])
+    place = next(place for place in labelled if label in labels[place])
+    arms = dict(zip(names, features, strict=True))
+    if len(arms) < len(names) or None in arms:
+        arms = name_arms(features, arm_id, tags)
+        names = list(arms)
+    cost, probability = number(label[1]), number(label[2])
+    return Event(names[place], -cost, probability, names, context if shared else {}, arms)
+
+
+@lru_cache(maxsize=1)
+def _action_reader(arm_id: str | None) -> Callable[[str], tuple[Any, ...]]:
+    """Most lines of a file repeat, so each is parsed once."""
+
+    def action(line: str) -> tuple[Any, ...]:
+        """`_split`, and the arm's name, unless that depends on the other lines."""
+        labels, tag, features = _split(line)
+        alone = arm_id is None or (arm_id != "place" and arm_id in features)
+        name = next(iter(name_arms([features], arm_id, [tag]))) if alone else None
+        return labels, tag, features, name
+
+    return lru_cache(maxsize=_REMEMBERED_LINES)(action)
 
 
 def _logged(labels: list[list[str]]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -112,9 +112,9 @@ class LogWriter:
         self._weighted |= event.weight != 1
         if event.candidates:
             self._fewest_candidates = min(self._fewest_candidates, len(event.candidates))
-        for arm in event.candidates or [event.arm]:
-            if not self.arms.get(arm):
-                self.arms[arm] = event.arm_features.get(arm, {})
+        offered = event.candidates or [event.arm]
+        for arm in filterfalse(self.arms.get, offered):
+            self.arms[arm] = event.arm_features.get(arm, {})
         if len(self.arms) > limits.MOST_ARMS:
             raise InputError(
                 f"The events describe more than {limits.MOST_ARMS:,} different arms. Name the "
