@@ -1,0 +1,255 @@
+"""A row of numbers in one vector register, for kernels that treat many arms alike.
+
+A value has 16 float32s or 8 float64s, as the array that it came from. Arithmetic takes plain
+numbers too. From Python, the values are NumPy arrays.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from replay.arrays import Floats
+
+Lanes = Any
+BYTES = 64
+TERMS_AT_ONCE = 4  # separate sums, so that no addition waits for the one before
+_INDEX, _INT32 = ir.IntType(64), ir.IntType(32)
+
+
+def load(row: Floats, start: int) -> Lanes:
+    """Past the row's end, the lanes hold 0."""
+    lanes = np.zeros(BYTES // row.itemsize, row.dtype)
+    lanes[: len(row) - start] = row[start : start + len(lanes)]
+    return lanes
+
+
+def store(row: Floats, start: int, lanes: Lanes) -> None:
+    """Lanes past the row's end are dropped."""
+    row[start : start + len(lanes)] = lanes[: len(row) - start]
+
+
+def combined(rows: Floats, first: int, weights: Floats) -> Lanes:
+    """The weighted sum of rows from `first` on. Each row is as wide as the lanes.
+
+    The count of weights must be a multiple of TERMS_AT_ONCE, and not 0.
+    """
+    return weights @ rows[first : first + len(weights)]
+
+
+def larger(lanes: Lanes, other: Any) -> Lanes:
+    """A NaN in `lanes` is kept."""
+    return np.maximum(lanes, other)
+
+
+def step(lanes: Lanes, edge: Any) -> Lanes:
+    """1 where `lanes` is at least `edge`, and elsewhere 0."""
+    return (lanes >= edge).astype(lanes.dtype)
+
+
+def top(lanes: Lanes) -> float:
+    return float(lanes.max())
+
+
+def lane_sum(lanes: Lanes) -> float:
+    return float(lanes.sum())
+
+
+def exp(lanes: Lanes) -> Lanes:
+    """Of numbers that are at most 0."""
+    return np.exp(lanes)
+
+
+def log(lanes: Lanes) -> Lanes:
+    """Of finite, positive float32s."""
+    return np.log(lanes)
+
+
+def sqrt(lanes: Lanes) -> Lanes:
+    return np.sqrt(lanes)
+
+
+class _Type(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element, self.bits = element, element.bitwidth
+        self.count = 8 * BYTES // self.bits
+        self.vector = ir.VectorType(ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.count)
+        self.suffix = f"v{self.count}f{self.bits}"
+        super().__init__(f"lanes of {element}")
+
+
+@register_model(_Type)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Type) -> None:
+        super().__init__(manager, kind, kind.vector)
+
+
+class _Emitter:
+    def __init__(self, builder: Any, kind: _Type) -> None:
+        self.builder, self.kind, self.vector = builder, kind, kind.vector
+        self.whole = ir.VectorType(ir.IntType(kind.bits), kind.count)
+        self.fraction_bits = 23 if kind.bits == 32 else 52
+
+    def all(self, number: float, vector: Any = None) -> Any:
+        return ir.Constant(vector or self.vector, [number] * self.kind.count)
+
+    def spread(self, scalar: Any) -> Any:
+        blank = ir.Constant(ir.VectorType(scalar.type, self.kind.count), None)
+        first = self.builder.insert_element(blank, scalar, _INT32(0))
+        return self.builder.shuffle_vector(first, blank, ir.VectorType(_INT32, self.kind.count)(None))
+
+    def call(self, name: str, *arguments: Any, result: Any = None, **options: Any) -> Any:
+        signature = ir.FunctionType(result or self.vector, [each.type for each in arguments])
+        name = "llvm." + name.format(self.kind.suffix)
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, arguments, **options)
+
+    def fused(self, left: Any, right: Any, addend: Any) -> Any:
+        return self.call("fmuladd.{}", left, right, addend)
+
+    def series(self, x: Any, coefficients: list[float]) -> Any:
+        total = self.all(coefficients[-1])
+        for coefficient in coefficients[-2::-1]:
+            total = self.fused(total, x, self.all(coefficient))
+        return total
+
+    def place(self, row: Any, start: Any) -> tuple[Any, Any, Any]:
+        """The address, alignment and mask of a masked load or store."""
+        builder, count = self.builder, self.kind.count
+        left = self.spread(builder.trunc(builder.sub(row.nitems, start), _INT32))
+        mask = builder.icmp_signed("<", ir.VectorType(_INT32, count)(list(range(count))), left)
+        return self.address(row, start), _INT32(self.kind.bits // 8), mask
+
+    def address(self, array: Any, start: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(array.data, [start]), self.vector.as_pointer())
+
+    def load(self, row: Any, start: Any) -> Any:
+        return self.call("masked.load.{}.p0", *self.place(row, start), self.all(0.0))
+
+    def store(self, row: Any, start: Any, lanes: Any) -> None:
+        self.call("masked.store.{}.p0", lanes, *self.place(row, start), result=ir.VoidType())
+
+    def combined(self, rows: Any, first: Any, weights: Any) -> Any:
+        builder = self.builder
+        sums = [cgutils.alloca_once_value(builder, self.all(0.0)) for _ in range(TERMS_AT_ONCE)]
+        steps = _INDEX(0), weights.nitems, _INDEX(TERMS_AT_ONCE)
+        with cgutils.for_range_slice(builder, *steps) as (start, _):
+            for j, total in enumerate(sums):
+                term = builder.add(start, _INDEX(j))
+                corner = builder.mul(builder.add(first, term), _INDEX(self.kind.count))
+                row = builder.load(self.address(rows, corner), align=self.kind.bits // 8)
+                weight = self.spread(builder.load(builder.gep(weights.data, [term])))
+                builder.store(self.fused(row, weight, builder.load(total)), total)
+        a, b, c, d = map(builder.load, sums)
+        return builder.fadd(builder.fadd(a, b), builder.fadd(c, d))
+
+    def larger(self, lanes: Any, other: Any) -> Any:
+        return self.builder.select(self.builder.fcmp_ordered(">", other, lanes), other, lanes)
+
+    def step(self, lanes: Any, edge: Any) -> Any:
+        reached = self.builder.fcmp_ordered(">=", lanes, edge)
+        return self.builder.select(reached, self.all(1.0), self.all(0.0))
+
+    def top(self, lanes: Any) -> Any:
+        return self.call("vector.reduce.fmax.{}", lanes, result=self.vector.element)
+
+    def lane_sum(self, lanes: Any) -> Any:
+        element = self.vector.element
+        name = "vector.reduce.fadd.{}"
+        return self.call(name, element(-0.0), lanes, result=element, fastmath=["reassoc"])
+
+    def sqrt(self, lanes: Any) -> Any:
+        return self.call("sqrt.{}", lanes)
+
+    def exp(self, lanes: Any) -> Any:
+        """2^n times a Taylor series of what is left, which is within ln(2) / 2 of 0."""
+        builder, single = self.builder, self.kind.bits == 32
+        x = self.larger(lanes, self.all(-87.0 if single else -708.0))
+        # Adding this rounds to a whole number, and leaves it in the last bits.
+        rounding = self.all(1.5 * 2.0**self.fraction_bits)
+        shifted = self.fused(x, self.all(1 / math.log(2)), rounding)
+        whole = builder.fsub(shifted, rounding, flags=["contract"])  # the flag bars reordering
+        rest = self.fused(whole, self.all(-math.log(2)), x)
+        near = self.series(rest, [1 / math.factorial(k) for k in range(7 if single else 12)])
+        power = builder.shl(
+            builder.bitcast(shifted, self.whole), self.all(self.fraction_bits, self.whole)
+        )
+        power = builder.add(power, builder.bitcast(self.all(1.0), self.whole))
+        return builder.fmul(near, builder.bitcast(power, self.vector))
+
+    def log(self, lanes: Any) -> Any:
+        """n ln(2), plus a series for what is left, which is within a factor of sqrt(2) of 1."""
+        builder, shift = self.builder, self.all(self.fraction_bits, self.whole)
+        bits, least = (builder.bitcast(x, self.whole) for x in (lanes, self.all(0.5**0.5)))
+        power = builder.ashr(builder.sub(bits, least), shift)
+        rest = builder.bitcast(builder.sub(bits, builder.shl(power, shift)), self.vector)
+        z = builder.fdiv(builder.fsub(rest, self.all(1.0)), builder.fadd(rest, self.all(1.0)))
+        near = builder.fmul(z, self.series(builder.fmul(z, z), [2, 2 / 3, 2 / 5, 2 / 7]))
+        return self.fused(builder.sitofp(power, self.vector), self.all(math.log(2)), near)
+
+
+def _kind_among(arguments: Any) -> _Type | None:
+    return next((each for each in arguments if isinstance(each, _Type)), None)
+
+
+def _of_array(array: Any) -> _Type | None:
+    return _Type(array.dtype) if isinstance(array, types.Array) and array.layout == "C" else None
+
+
+def _compiles(
+    function: Any, typer: Callable[..., Any], forms: list[Any], emit: Callable[..., Any]
+) -> None:
+    """Numbers are spread over the lanes, unless an array comes first: then they are indices."""
+    type_callable(function)(lambda _: typer)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        in_array = _of_array(signature.args[0])
+        emitter = _Emitter(builder, in_array or _kind_among(signature.args))
+
+        def converted(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value)
+            if isinstance(kind, _Type):
+                return value
+            if in_array:
+                return context.cast(builder, value, kind, types.int64)
+            return emitter.spread(context.cast(builder, value, kind, emitter.kind.element))
+
+        result = emit(emitter, *map(converted, signature.args, values))
+        return context.get_dummy_value() if result is None else result
+
+    for form in forms:
+        lower_builtin(function, *form)(lower)
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda emitter, *sides: getattr(emitter.builder, instruction)(*sides, flags=["contract"])
+
+
+_PAIRS = [(_Type, _Type), (_Type, types.Number), (types.Number, _Type)]
+for _function, _emit in {
+    operator.add: _arithmetic("fadd"),
+    operator.sub: _arithmetic("fsub"),
+    operator.mul: _arithmetic("fmul"),
+    operator.truediv: _arithmetic("fdiv"),
+    larger: _Emitter.larger,
+    step: _Emitter.step,
+}.items():
+    _compiles(_function, lambda left, right: _kind_among((left, right)), _PAIRS, _emit)
+for _function in (exp, log, sqrt):
+    _compiles(_function, lambda lanes: lanes, [(_Type,)], getattr(_Emitter, _function.__name__))
+for _function in (top, lane_sum):
+    _emit = getattr(_Emitter, _function.__name__)
+    _compiles(_function, lambda lanes: lanes.element, [(_Type,)], _emit)
+_AT = types.Array, types.Integer
+_compiles(load, lambda row, start: _of_array(row), [_AT], _Emitter.load)
+_compiles(store, lambda row, start, lanes: types.none, [(*_AT, _Type)], _Emitter.store)
+_compiles(
+    combined, lambda rows, first, weights: _of_array(rows), [(*_AT, types.Array)], _Emitter.combined
+)
