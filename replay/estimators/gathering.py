@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from replay.policies.contract import Frozen
 from replay.policies.frozen.deterministic import Deterministic
 from replay.policies.trained.boosted import HighestRevenue
 from replay.policies.trainer import Exploring, highest
+
+Terms = tuple[Floats, Floats | None, Floats | None]
+_CELLS = 2**20  # rows by slots
 
 
 @dataclass(eq=False)
@@ -90,11 +94,13 @@ def gather(
             ):
                 dense.append(progress)
             else:
-                _add(progress, whole)
-        for piece in pieces(problem, batch) if dense else ():
+                _add(progress, whole, [_checked_terms(progress, whole)])
+        parts: list[list[Terms | None]] = []
+        for piece in pieces(problem, batch, cells=_CELLS) if dense else ():
             rows = _Predicted(problem, piece, model, breakdowns)
-            for progress in dense:
-                _add(progress, rows)
+            parts.append([_checked_terms(progress, rows) for progress in dense])
+        for progress, terms in zip(dense, zip(*parts, strict=True), strict=False):
+            _add(progress, whole, terms)
     return progresses
 
 
@@ -112,7 +118,10 @@ class _Predicted:
     @cached_property
     def at_random(self) -> tuple[Floats, Floats]:
         """Under uniform choice: the logged arm's probability, and the model's revenue."""
-        eligible = self.batch.offered(len(self.problem.arms)) >= 0
+        if not self.batch.candidates.shape[1]:
+            chances = np.full(len(self.problem.arms), 1 / len(self.problem.arms))
+            return np.full(len(self.batch), chances[0]), np.einsum("rs,s->r", self.revenue, chances)
+        eligible = self.batch.candidates >= 0
         count = eligible.sum(axis=1)
         return 1 / count, self.revenue.sum(axis=1, where=eligible) / count
 
@@ -123,15 +132,26 @@ class _Predicted:
         return self.model.expected_revenue(self.batch)
 
 
-def _add(progress: Progress, rows: _Predicted) -> None:
+def _add(progress: Progress, rows: _Predicted, parts: Sequence[Any]) -> None:
+    """`parts` are the terms of the rows, piece by piece."""
     if progress.refusal:
         return
+    probability, q, d = (
+        None if each[-1] is None else np.concatenate(each) for each in zip(*parts, strict=True)
+    )
+    progress.sums.add(rows.batch, w := probability / rows.batch.propensity, q, d)
+    progress.sums.add_levels(rows.batch, rows.levels, w, q, d)
+
+
+def _checked_terms(progress: Progress, rows: _Predicted) -> Terms | None:
+    if progress.refusal:
+        return None
     policy, batch = progress.policy, rows.batch
     try:
         probability, q, d = _terms(progress, rows)
     except Unanswerable as reason:
         progress.refusal = str(reason)
-        return
+        return None
     if not (sound := (probability >= 0) & (probability <= 1 + 1e-6)).all():
         i = sound.argmin()
         raise InputError(
@@ -140,11 +160,10 @@ def _add(progress: Progress, rows: _Predicted) -> None:
     if d is not None and not (finite := np.isfinite(d)).all():
         row = batch.row[finite.argmin()] + 1
         raise InputError(f"The reward model's prediction for row {row} is not a finite number.")
-    progress.sums.add(batch, w := probability / batch.propensity, q, d)
-    progress.sums.add_levels(batch, rows.levels, w, q, d)
+    return probability, q, d
 
 
-def _terms(progress: Progress, rows: _Predicted) -> tuple[Floats, Floats | None, Floats | None]:
+def _terms(progress: Progress, rows: _Predicted) -> Terms:
     """The logged arm's probability, and the model's revenue for that arm and for the policy's."""
     policy, problem, batch = progress.policy, rows.problem, rows.batch
     if rows.model is None or progress.model_refusal:

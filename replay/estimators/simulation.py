@@ -14,13 +14,15 @@ from replay.estimators.replay.methods import replay_learners
 from replay.inference.estimate import Estimate
 from replay.policies.learner import Learner
 from replay.policies.specs import Policy
-from replay.simulation.rollouts import simulate_policies
+from replay.simulation.rollouts import RUNS_PER_ENVIRONMENT, simulate_policies
 from replay.simulation.truth import fit
 
 # By default it runs as many rounds as the log has rows, within these limits.
 _SHORTEST, _LONGEST = 10_000, 5_000_000
 # A long run has little Monte Carlo variance, so there are fewer, to about this many rounds in all.
 _FEWEST_RUNS, _MOST_RUNS, _ROUNDS = 6, 24, 600_000
+# From this horizon a second run in an environment would only repeat the first.
+_SETTLED = 200_000
 
 
 def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
@@ -36,11 +38,13 @@ def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]
 
     def simulated(horizon: int) -> list[Estimate]:
         affordable = int(np.clip(_ROUNDS // horizon, _FEWEST_RUNS, _MOST_RUNS))
+        once = horizon >= _SETTLED and not settings.runs
         return simulate_policies(
             truth,
             policies,
             horizon=horizon,
-            runs=settings.runs or affordable,
+            runs=settings.runs or affordable // (RUNS_PER_ENVIRONMENT if once else 1),
+            repeats=1 if once else RUNS_PER_ENVIRONMENT,
             seed=settings.seed,
             runner=scoring.runner,
             schedule=settings.schedule,

@@ -144,9 +144,9 @@ def nobody(rows: int) -> Integers:
     return np.zeros((rows, 0), np.int64)
 
 
-def pieces(problem: Problem, batch: Batch, width: int = 0) -> Iterator[Batch]:
-    """The batch, cut so that an array of rows by slots (or by `width`) stays near 2 MB."""
-    step = max(1, 2**18 // (width or batch.candidates.shape[1] or len(problem.arms)))
+def pieces(problem: Problem, batch: Batch, width: int = 0, cells: int = 2**18) -> Iterator[Batch]:
+    """The batch, cut so that an array of rows by slots (or by `width`) has about `cells`."""
+    step = max(1, cells // (width or batch.candidates.shape[1] or len(problem.arms)))
     for start in range(0, len(batch), step):
         yield batch.take(slice(start, start + step))
 

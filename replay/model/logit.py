@@ -6,6 +6,7 @@ evaluated through its *arm weights*: arms by K by 1 + context columns.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from replay.log.batch import Batch
 from replay.log.features import FeatureMap
 from replay.log.prices import expected_pay
 from replay.log.problem import Problem
+from replay.model.every_arm import every_arm, side_by_side
 
 
 def arm_weights(features: FeatureMap, theta: Floats, context_width: int) -> Floats:
@@ -84,7 +86,22 @@ class OutcomeModel(ABC):
 
     def expected_revenue(self, batch: Batch) -> Floats:
         """Rows by slots."""
+        if self.all_arms_alike(batch):
+            return self.every_arm(batch)[0]
         return expected_pay(self.problem, batch, self.probabilities(batch))
+
+    def all_arms_alike(self, batch: Batch) -> bool:
+        """Whether every arm is on offer, and only the context tells the rows apart."""
+        varies = batch.candidates.shape[1] or self.problem.pricing or self.problem.candidate_names
+        return bool(batch.context.size and len(self.problem.outcomes) > 1 and not varies)
+
+    def every_arm(self, batch: Batch, luck: Floats | None = None) -> tuple[Floats, Integers, Floats]:
+        arms, revenue = len(self.problem.arms), self.problem.revenue
+        return every_arm(self._side_by_side, arms, revenue, batch.context, luck)
+
+    @cached_property
+    def _side_by_side(self) -> Floats:
+        return side_by_side(self.weights)
 
     def logged_probabilities(self, batch: Batch) -> Floats:
         """Rows by K + 1, for the arm that each row showed."""

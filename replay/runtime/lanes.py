@@ -67,7 +67,7 @@ def exp(lanes: Lanes) -> Lanes:
 
 
 def log(lanes: Lanes) -> Lanes:
-    """Of finite, positive float32s."""
+    """Of finite, positive numbers."""
     return np.log(lanes)
 
 
@@ -176,7 +176,7 @@ class _Emitter:
         shifted = self.fused(x, self.all(1 / math.log(2)), rounding)
         whole = builder.fsub(shifted, rounding, flags=["contract"])  # the flag bars reordering
         rest = self.fused(whole, self.all(-math.log(2)), x)
-        near = self.series(rest, [1 / math.factorial(k) for k in range(7 if single else 12)])
+        near = self.series(rest, [1 / math.factorial(k) for k in range(7 if single else 14)])
         power = builder.shl(
             builder.bitcast(shifted, self.whole), self.all(self.fraction_bits, self.whole)
         )
@@ -190,7 +190,8 @@ class _Emitter:
         power = builder.ashr(builder.sub(bits, least), shift)
         rest = builder.bitcast(builder.sub(bits, builder.shl(power, shift)), self.vector)
         z = builder.fdiv(builder.fsub(rest, self.all(1.0)), builder.fadd(rest, self.all(1.0)))
-        near = builder.fmul(z, self.series(builder.fmul(z, z), [2, 2 / 3, 2 / 5, 2 / 7]))
+        odd = range(1, 9 if self.kind.bits == 32 else 21, 2)
+        near = builder.fmul(z, self.series(builder.fmul(z, z), [2 / k for k in odd]))
         return self.fused(builder.sitofp(power, self.vector), self.all(math.log(2)), near)
 
 

@@ -41,13 +41,13 @@ def logged_batches(
             slot, propensity = _drawn(logger.distribution(environment.problem, chunk.batch), rng)
         else:
             slot, propensity = logger.choose(chunk)
-        chosen = np.arange(len(slot)), slot
+        shown = chunk.showing(slot)
         yield replace(
             chunk.batch,
-            row=chunk.rounds.row,
-            arm=chunk.batch.offered(len(environment.problem.arms))[chosen],
-            outcome=chunk.rounds.outcome[chosen],
-            reward=chunk.rounds.reward[chosen],
+            row=chunk.row,
+            arm=shown.batch.arm,
+            outcome=shown.rounds.outcome[:, 0],
+            reward=shown.rounds.reward[:, 0],
             propensity=propensity,
             weight=np.ones(len(slot)),
         )

@@ -7,6 +7,7 @@ revenue of the chosen arm, which has the mean of the drawn revenue and less nois
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,8 @@ from replay.simulation.truth import GroundTruth
 CURVE_POINTS = 60
 # Two runs in each drawn environment tell posterior variance from Monte Carlo variance.
 RUNS_PER_ENVIRONMENT = 2
+# A longer run works out these from evenly spaced rounds.
+_ROUNDS_FOR_SHARES, _FROZEN_CELLS = 50_000, 10_000_000
 
 
 def simulate_policies(
@@ -39,11 +42,12 @@ def simulate_policies(
     seed: int,
     runner: Runner | None = None,
     schedule: Schedule = AT_ONCE,
+    repeats: int = RUNS_PER_ENVIRONMENT,
 ) -> list[Estimate]:
     """One estimate per policy. Frozen policies must have been prepared.
 
     The bounds hold Monte Carlo variance. On a fit they hold posterior variance as well,
-    and `runs` is rounded up to whole environments.
+    and `runs` is rounded up to whole environments of `repeats` runs.
     """
     for name, count in (("horizon", horizon), ("runs", runs)):
         if not isinstance(count, int | np.integer) or count < 1:
@@ -51,7 +55,7 @@ def simulate_policies(
     if isinstance(source, GroundTruth):
         columns = {name for each in policies if isinstance(each, Frozen) for name in each.columns}
         source = source.environments(seed, sorted(columns))
-    repeats = 1 if isinstance(source, Environment) else RUNS_PER_ENVIRONMENT
+    repeats = 1 if isinstance(source, Environment) else repeats
     job = _Job(source, tuple(policies), int(horizon), repeats, seed, schedule)
     results = (runner or Runner()).map("Simulating", _play_environment, job, -(-runs // repeats))
     stacked = {name: np.concatenate([each[name] for each in results], 1) for name in results[0]}
@@ -100,36 +104,44 @@ class _Player:
             return
         try:
             agent = self.agent
-            earned = (
+            earned, best = (
                 self._learn(agent, chunk) if isinstance(agent, Run) else self._apply(agent, chunk)
             )
         except Unanswerable as reason:
             self.note = str(reason)
             return
-        span = np.searchsorted(self.marks, chunk.rounds.row, side="right")
+        span = np.searchsorted(self.marks, chunk.row, side="right")
         self.revenue += np.bincount(span, earned, len(self.marks))
-        self.regret += np.bincount(span, chunk.best - earned, len(self.marks))
+        self.regret += np.bincount(span, best - earned, len(self.marks))
 
-    def _learn(self, run: Run, chunk: Chunk) -> Floats:
+    def _learn(self, run: Run, chunk: Chunk) -> tuple[Floats, Floats]:
+        rounds = chunk.rounds
         if not run.kept:  # compiles, off the clock
-            run.play(chunk.rounds.take(slice(0)))
+            run.play(rounds.take(slice(0)))
         began = time.thread_time()
-        slot = run.play(chunk.rounds).slot
+        slot = run.play(rounds).slot
         self.seconds += time.thread_time() - began
-        rows = np.arange(len(slot))
-        self.outcomes += chunk.probabilities[:, rows, slot].sum(axis=1)
+        rows, stride = np.arange(len(slot)), -(-run.horizon // _ROUNDS_FOR_SHARES)
+        shown = chunk.every(stride).showing(slot[::stride])
+        self.outcomes += shown.probabilities.mean(axis=(1, 2)) * len(slot)
         arms = chunk.batch.offered(len(self.arms))[rows, slot]
         self.arms += np.bincount(arms, minlength=len(self.arms))
-        return chunk.revenue[rows, slot]
+        return chunk.revenue[rows, slot], chunk.best
 
-    def _apply(self, policy: Frozen, chunk: Chunk) -> Floats:
+    def _apply(self, policy: Frozen, chunk: Chunk) -> tuple[Floats, Floats]:
+        """Its rounds are all alike, so in a long run with many arms one stands for several."""
+        rounds, slots = chunk.batch.offered(len(self.arms)).shape
+        stride = min(-(-int(self.marks[-1]) * slots // _FROZEN_CELLS), rounds)
+        some = chunk.every(stride)
+        stands_for = np.arange(rounds) // stride
         began = time.thread_time()
-        chances = policy.distribution(self.problem, chunk.batch)
-        self.seconds += time.thread_time() - began
-        self.outcomes += np.einsum("krs,rs->k", chunk.probabilities, chances)
-        arms = chunk.batch.offered(len(self.arms)).clip(0)
-        self.arms += np.bincount(arms.ravel(), chances.ravel(), len(self.arms))
-        return np.einsum("rs,rs->r", chunk.revenue, chances)
+        chances = policy.distribution(self.problem, some.batch)
+        self.seconds += (time.thread_time() - began) * rounds / len(chances)
+        in_all = chances * np.bincount(stands_for)[:, None]
+        self.outcomes += np.einsum("krs,rs->k", some.probabilities, in_all)
+        arms = some.batch.offered(len(self.arms)).clip(0)
+        self.arms += np.bincount(arms.ravel(), in_all.ravel(), len(self.arms))
+        return np.einsum("rs,rs->r", some.revenue, chances)[stands_for], some.best[stands_for]
 
 
 def _play_environment(job: _Job, number: int) -> Arrays:
@@ -162,10 +174,12 @@ def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
     early = marks[marks <= min(-(-4 * horizon // 5), horizon - 1)]
     late = totals["revenue"][:, len(early) :].sum(axis=1) / (horizon - early.max(initial=0))
 
-    value = RunMean.of(so_far[:, -1], job.repeats, limits)
+    drawn = not isinstance(job.source, Environment)
+    mean = partial(RunMean.of, repeats=job.repeats, drawn=drawn)
+    value = mean(so_far[:, -1], limits=limits)
     values, regrets = (
-        RunMean.of(so_far, job.repeats, limits),
-        RunMean.of(regret, job.repeats, regret_limits),
+        mean(so_far, limits=limits),
+        mean(regret, limits=regret_limits),
     )
     curve = {"round": marks, "value": values.value, "regret": regrets.value}
     curve |= zip(
@@ -179,8 +193,8 @@ def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
         value=float(value.value),
         bounds=value.bounds,
         variance=float(value.variance),
-        last_fifth=RunMean.of(late, job.repeats, limits).interval,
-        regret=RunMean.of(regret[:, -1], job.repeats, regret_limits).interval,
+        last_fifth=mean(late, limits=limits).interval,
+        regret=mean(regret[:, -1], limits=regret_limits).interval,
         runs=runs,
         outcome_shares=totals["outcomes"].mean(axis=0) / horizon,
         arm_shares=totals["arms"].mean(axis=0) / horizon,

@@ -1,27 +1,83 @@
 """Rounds drawn from an environment, a chunk at a time."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from replay.arrays import Floats
+from replay.arrays import Floats, Integers
 from replay.log.batch import Batch
 from replay.log.prices import slot_revenue
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.simulation.environment import Environment
 
 _CELLS = 1 << 18  # probabilities held at a time
+_MANY_SLOTS, _LONGER = 128, 16  # where a chunk would hold too few rounds to repay its handling
 
 
-class Chunk(NamedTuple):
-    """Consecutive rounds, with what every slot would bring."""
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Consecutive rounds. What every slot would bring is worked out only if it is asked for."""
 
+    environment: Environment
     batch: Batch
-    rounds: Rounds
-    probabilities: Floats  # outcomes by rows by slots
-    revenue: Floats  # expected, rows by slots
-    best: Floats  # the highest of each row
+    row: Integers
+    luck: Floats  # a uniform number for each round, which settles every slot's outcome
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """Outcomes by rows by slots."""
+        return self.environment.probabilities(self.batch).transpose(2, 0, 1)
+
+    @property
+    def revenue(self) -> Floats:
+        """Expected, rows by slots."""
+        return self._by_slot[0]
+
+    @cached_property
+    def best(self) -> Floats:
+        """The highest revenue of each row."""
+        eligible = self.batch.candidates >= 0 if self.batch.candidates.shape[1] else True
+        return self.revenue.max(axis=1, where=eligible, initial=-np.inf)
+
+    @cached_property
+    def rounds(self) -> Rounds:
+        batch, known = self.batch, np.full(len(self.row), EVERY_SLOT, np.int32)
+        _, outcome, reward = self._by_slot
+        by_slot = outcome, reward, batch.prices, batch.candidate_features
+        return Rounds(self.row, batch.context, batch.candidates, known, *by_slot)
+
+    def every(self, stride: int) -> "Chunk":
+        """One round in this many."""
+        if stride == 1:
+            return self
+        rows = np.arange(0, len(self.row), stride)
+        return Chunk(self.environment, self.batch.take(rows), self.row[rows], self.luck[rows])
+
+    def showing(self, slot: Integers) -> "Chunk":
+        """The same rounds, with only that slot's arm on offer."""
+        arm = self.batch.offered(len(self.environment.problem.arms))[np.arange(len(slot)), slot]
+        return replace(self, batch=self.batch.offering(arm))
+
+    @cached_property
+    def _by_slot(self) -> tuple[Floats, Integers, Floats]:
+        """The expected revenue, the outcome and its reward."""
+        problem, batch = self.environment.problem, self.batch
+        if self.environment.all_arms_alike(batch):
+            return self.environment.every_arm(batch, self.luck)
+        probabilities = self.probabilities
+        left = np.repeat(self.luck[:, None], probabilities.shape[2], axis=1)
+        outcome = np.zeros(left.shape, np.int16)
+        for chance in probabilities[:-1]:
+            left -= chance
+            outcome += left >= 0
+        if not problem.pricing:
+            revenue = np.einsum("krs,k->rs", probabilities, problem.revenue)
+            return revenue, outcome, problem.revenue.take(outcome)
+        pays = slot_revenue(problem, batch)
+        reward = np.take_along_axis(pays, outcome[:, :, None], axis=2).reshape(outcome.shape)
+        return np.einsum("krs,rsk->rs", probabilities, pays), outcome, reward
 
 
 def draw_chunks(
@@ -29,33 +85,8 @@ def draw_chunks(
 ) -> Iterator[Chunk]:
     problem = environment.problem
     slots = environment.contexts(1, rng).candidates.shape[1] or len(problem.arms)
-    size = max(_CELLS // (slots * len(problem.outcomes) + len(problem.context_names)), 16)
+    cells = _CELLS * (_LONGER if slots >= _MANY_SLOTS else 1)
+    size = max(cells // (slots * len(problem.outcomes) + len(problem.context_names)), 16)
     for start in range(0, horizon, size):
-        rows = min(size, horizon - start)
-        batch = environment.contexts(rows, rng)
-        probabilities = environment.probabilities(batch).transpose(2, 0, 1)
-        uniform = np.repeat(rng.random((rows, 1)), probabilities.shape[2], axis=1)
-        outcome = np.zeros(uniform.shape, np.int16)
-        for chance in probabilities[:-1]:
-            uniform -= chance
-            outcome += uniform >= 0
-        if problem.pricing:
-            pays = slot_revenue(problem, batch)
-            revenue = np.einsum("krs,rsk->rs", probabilities, pays)
-            reward = np.take_along_axis(pays, outcome[:, :, None], axis=2).reshape(outcome.shape)
-        else:
-            revenue = np.einsum("krs,k->rs", probabilities, problem.revenue)
-            reward = problem.revenue.take(outcome)
-        eligible = batch.candidates >= 0 if batch.candidates.shape[1] else True
-        rounds = Rounds(
-            np.arange(start, start + rows),
-            batch.context,
-            batch.candidates,
-            np.full(rows, EVERY_SLOT, np.int32),
-            outcome,
-            reward,
-            batch.prices,
-            batch.candidate_features,
-        )
-        best = revenue.max(axis=1, where=eligible, initial=-np.inf)
-        yield Chunk(batch, rounds, probabilities, revenue, best)
+        row = np.arange(start, min(start + size, horizon))
+        yield Chunk(environment, environment.contexts(len(row), rng), row, rng.random(len(row)))

@@ -19,7 +19,8 @@ class RunMean:
     limits: tuple[float, float]
 
     @staticmethod
-    def of(values: Floats, repeats: int, limits: tuple[float, float]) -> "RunMean":
+    def of(values: Floats, repeats: int, limits: tuple[float, float], drawn: bool) -> "RunMean":
+        """`drawn` says that the environments are draws from a posterior."""
         by_environment = values.reshape(-1, repeats, *values.shape[1:])
         environments, mean = len(by_environment), values.mean(axis=0).clip(*limits)
         if environments == 1:
@@ -32,6 +33,8 @@ class RunMean:
             variance += np.maximum(between - monte_carlo, 0) + monte_carlo * np.sqrt(
                 2 / environments
             )
+        elif drawn:  # the two kinds cannot be told apart, so all counts as the posterior's
+            variance += between
         return RunMean(mean, variance, environments - 1, limits)
 
     def ends(self, alpha: float = 0.05) -> Floats:

@@ -12,7 +12,10 @@ class Uniform(Frozen):
     sees_context = False
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
-        eligible = batch.offered(len(problem.arms)) >= 0
+        if not batch.candidates.shape[1]:
+            arms = len(problem.arms)
+            return np.broadcast_to(np.full(arms, 1 / arms), (len(batch), arms))
+        eligible = batch.candidates >= 0
         return eligible / eligible.sum(axis=1, keepdims=True)
 
     def logged_probability(self, problem: Problem, batch: Batch) -> Floats:

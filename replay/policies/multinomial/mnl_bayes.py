@@ -13,15 +13,15 @@ from numpy.random import Generator
 
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
-from replay.log.features import x_varies
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
-from replay.policies.multinomial.packed import fill_products, pack, packed_forms, pair
-from replay.policies.parts.rules import highest, highest_paying
+from replay.policies.multinomial.screen import (Screen, bracket, enter, form_of, groups_for, highest_screened, logit_of, screen_for, to_chances)
+from replay.policies.parts.rules import highest_paying
 from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
-from replay.simd import dot
+from replay.runtime.lanes import larger, load, log, sqrt, step, store
+from replay.simd import block_form
 
 REACH = 0.03
 BEND = 2.5  # the logistic curve is about exponential beyond this logit, and flatter within
@@ -31,34 +31,30 @@ NEARLY_INDEPENDENT = 0.6
 
 class State(NamedTuple):
     model: Hierarchy
-    forms: Floats  # its covariances, packed
+    screen: Screen
     revenue: Floats
     horizon: int
     exploration: float
     scratch_p: Floats
     scratch_variances: Floats
-    scratch_products: Floats
 
 
 class Outlook(NamedTuple):
     """All that a choice depends on."""
 
     mean: Floats
-    forms: Floats
+    covariance: Floats
     revenue: Floats
     reach: float  # REACH times the rounds left
     exploration: float
-    shared: bool  # so that each arm has an x of its own
     scratch_p: Floats
     scratch_variances: Floats
-    scratch_products: Floats
 
 
 def start(problem: Problem, horizon: int, *, exploration: NonNegative = 1.0) -> State:
     model, revenue = empty_hierarchy(problem, horizon), problem.revenue.astype(float)
-    forms = packed_forms(model.prior.variance, problem.features.blocks, problem.features.dimension)
-    scratch = *np.zeros((2, len(revenue) - 1)), np.zeros(forms.shape[2])
-    return State(model, forms, revenue, horizon, exploration, *scratch)
+    screen = screen_for(problem, model.prior.variance.reshape(len(revenue) - 1, -1))
+    return State(model, screen, revenue, horizon, exploration, *np.zeros((2, len(revenue) - 1)))
 
 
 @inline_kernel
@@ -79,13 +75,12 @@ def hopeful_revenue(outlook: Outlook, block: int, x: Floats, rng: Generator) -> 
 
 @inline_kernel
 def hopeful_pay(outlook: Outlook, block: int, x: Floats, rng: Generator, revenue: Floats) -> float:
-    gradient, products = outlook.scratch_p, outlook.scratch_products
-    forms, variances = outlook.forms[block], outlook.scratch_variances
-    if outlook.shared:
-        fill_products(x, products)
+    gradient, variances = outlook.scratch_p, outlook.scratch_variances
+    covariance = outlook.covariance[block]
+    size, d = len(covariance), len(x)
     fill_logits(outlook.mean[block], x, gradient)
     for k in range(len(gradient)):
-        variances[k] = dot(products, forms[pair(k, k)])
+        variances[k] = block_form(covariance, x, (k * size + k) * d)
         gradient[k] = moderated(gradient[k], variances[k])
     independent = softmax(gradient, gradient) >= NEARLY_INDEPENDENT
     expected = fill_revenue_gradient(revenue, gradient, gradient)
@@ -94,7 +89,8 @@ def hopeful_pay(outlook: Outlook, block: int, x: Floats, rng: Generator, revenue
         noise += gradient[k] * (revenue[k + 1] - revenue[0])
         variance += gradient[k] * gradient[k] * variances[k]
         for j in range(0 if independent else k):
-            variance += 2 * gradient[k] * gradient[j] * dot(products, forms[pair(k, j)])
+            between = block_form(covariance, x, (k * size + j) * d)
+            variance += 2 * gradient[k] * gradient[j] * between
     if variance <= 0 or noise <= 0:
         return expected
     worth = np.log(1 + outlook.reach * variance / noise)
@@ -102,40 +98,62 @@ def hopeful_pay(outlook: Outlook, block: int, x: Floats, rng: Generator, revenue
 
 
 @inline_kernel
-def _outlook(state: State, offer: Offer) -> Outlook:
+def _outlook(state: State) -> Outlook:
     left = max(state.horizon - state.model.counts[SEEN] - 1, 0)
-    if not x_varies(offer.features):
-        fill_products(offer.z, state.scratch_products)
     return Outlook(
         state.model.belief.mean,
-        state.forms,
+        state.model.belief.covariance,
         state.revenue,
         REACH * left,
         state.exploration,
-        x_varies(offer.features),
         state.scratch_p,
         state.scratch_variances,
-        state.scratch_products,
     )
 
 
 @inline_kernel
+def _bracket(screen: Screen, group: int, reach: float, exploration: float) -> None:
+    """`hopeful_pay` for a group. Where logits are correlated, its bonus is at most as if fully."""
+    chances, variances, gains = screen.scratch_chances, screen.scratch_forms, screen.gains
+    for k in range(len(gains)):
+        logit, variance = logit_of(screen, group, k), form_of(screen, group, k)
+        size = larger(larger(logit, 0.0 - logit), BEND)
+        store(variances[k], 0, variance)
+        store(chances[k], 0, logit * size / (size + variance * 0.5))
+    outside, mean, size = to_chances(screen)
+    noise = apart = together = mean * 0.0
+    for k in range(len(gains)):
+        gap = gains[k] - mean
+        gradient = load(chances[k], 0) * gap
+        part = gradient * gradient * load(variances[k], 0)
+        noise, apart, together = noise + gradient * gains[k], apart + part, together + sqrt(part)
+    sure = step(outside, NEARLY_INDEPENDENT + 1e-3 if len(gains) > 1 else 0.0)
+    variance = sure * apart + (1.0 - sure) * together * together
+    worth = log(1.0 + reach * variance / larger(noise, 1e-20))
+    bonus = exploration * sqrt(2.0 * variance * worth)
+    bracket(screen, group, mean, size, sure * bonus, bonus)
+
+
+@inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(hopeful_revenue, _outlook(state, offer), offer, rng)
+    outlook, groups = _outlook(state), groups_for(state.screen, offer)
+    for group in range(groups):
+        _bracket(state.screen, group, outlook.reach, state.exploration)
+    return highest_screened(hopeful_revenue, outlook, state.screen, groups, offer, rng)
 
 
 @inline_kernel
 def update(state: State, feedback: Feedback) -> None:
-    first, last = feedback.block, feedback.block + 1
+    first, last, belief = feedback.block, feedback.block + 1, state.model.belief
     if add_to_hierarchy(state.model, feedback.block, feedback.x, feedback.outcome):
-        first, last = 0, len(state.forms)
+        first, last = 0, len(belief.mean)
     for block in range(first, last):
-        pack(state.model.belief.covariance[block], len(feedback.x), state.forms[block])
+        enter(state.screen, block, belief.mean[block], belief.covariance[block], 1.0)
 
 
 @inline_kernel
 def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest_paying(hopeful_pay, _outlook(state, offer), offer, rng)
+    return highest_paying(hopeful_pay, _outlook(state), offer, rng)
 
 
 POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))

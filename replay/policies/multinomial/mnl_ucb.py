@@ -5,6 +5,7 @@ Play the arm with the highest rho' p(x, theta_t) + factor * beta_t * |x|_{V^-1} 
 V = kappa lambda I + the sum of xx'.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from replay.compiled import inline_kernel, spliced
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.feasible import Projection, make_feasible, projection_for
+from replay.policies.multinomial.screen import (Screen, bracket, enter, form_of, groups_for, highest_screened, logit_of, screen_for, to_chances)
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
@@ -28,9 +30,10 @@ from replay.policies.parts.refit import (
     refit,
     revenue_deviation,
 )
-from replay.policies.parts.rules import highest, highest_paying
+from replay.policies.parts.rules import highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import expected_revenue, fill_logits, softmax
+from replay.runtime.lanes import sqrt, store
 
 
 class Bounds(NamedTuple):
@@ -46,6 +49,7 @@ class Bounds(NamedTuple):
 
 class State(NamedTuple):
     bounds: Bounds
+    screen: Screen
     fit: Fit
     projection: Projection | None
     radius: Radius
@@ -111,7 +115,9 @@ def state_with(
         np.zeros(premises.outcomes),
     )
     projection = projection_for(premises, in_gram_norm)
-    return State(bounds, fit, projection, Radius(*map(float, radius)), np.nan)
+    diagonal = bounds.beta[0] ** 2 * bounds.inverse_gram[0].diagonal()
+    screen = screen_for(replace(premises.problem, revenue=revenue), diagonal[None])
+    return State(bounds, screen, fit, projection, Radius(*map(float, radius)), np.nan)
 
 
 @inline_kernel
@@ -125,7 +131,15 @@ def upper_bound(bounds: Bounds, block: int, x: Floats, rng: Generator) -> float:
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(upper_bound, state.bounds, offer, rng)
+    screen = state.screen
+    groups = groups_for(screen, offer)
+    for group in range(groups):
+        for k in range(len(screen.gains)):
+            store(screen.scratch_chances[k], 0, logit_of(screen, group, k))
+        _, mean, size = to_chances(screen)
+        bonus = sqrt(form_of(screen, group, 0)) * (state.bounds.factor[0] / screen.unit)
+        bracket(screen, group, mean, size, bonus, bonus)
+    return highest_screened(upper_bound, state.bounds, screen, groups, offer, rng)
 
 
 @spliced
@@ -152,7 +166,11 @@ def learn(state: State, feedback: Feedback) -> tuple[int, int]:
 
 @inline_kernel
 def update(state: State, feedback: Feedback) -> None:
-    learn(state, feedback)
+    first, last = learn(state, feedback)
+    bounds = state.bounds
+    for block in range(first, max(last, first + 1)):
+        theta, square = bounds.theta[block], bounds.beta[block] * bounds.beta[block]
+        enter(state.screen, block, theta, bounds.inverse_gram[block], square)
 
 
 @inline_kernel

@@ -11,8 +11,8 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
 from replay.policies.parts.linalg import cholesky, invert, solve
 from replay.policies.parts.projection import project_on_ball, projection_scratch
-from replay.policies.parts.softmax import softmax
-from replay.simd import add_scaled, dot, keep_small
+from replay.runtime.lanes import exp, lane_sum, larger, load, log, store
+from replay.simd import LANES, add_scaled, dot, keep_small
 
 MOST_STEPS = 200
 CHUNK = 200  # rows at a time, which keeps them in the fastest cache
@@ -79,30 +79,38 @@ def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> 
         rounds, terms = chunk[outcomes], chunk[outcomes + 1][: rows - first]
         for k in range(outcomes):
             logits = chunk[k][: len(terms)]
-            for row in range(len(terms)):
-                logits[row] = 0.0
+            for row in range(0, len(terms), LANES):
+                store(logits, row, load(logits, len(logits)))
             for i in range(d):
                 add_scaled(logits, x[i][first:], theta[k * d + i])
-        for row in range(len(terms)):
-            rounds[row] = counts[0, first + row]
+        for row in range(0, len(terms), LANES):
+            seen = load(counts[0][:rows], first + row)
+            peak = fitted = seen * 0.0
             for k in range(outcomes):
-                p[k] = chunk[k, row]
-                rounds[row] += counts[k + 1, first + row]
-                value -= counts[k + 1, first + row] * p[k]
-            value -= rounds[row] * np.log(softmax(p, p))
+                logit, count = load(chunk[k][: len(terms)], row), load(counts[k + 1][:rows], first + row)
+                peak, seen, fitted = larger(logit, peak), seen + count, fitted + count * logit
+            total = exp(0.0 - peak)
             for k in range(outcomes):
-                chunk[k, row] = p[k]
+                odds = exp(load(chunk[k][: len(terms)], row) - peak)
+                store(chunk[k], row, odds)
+                total = total + odds
+            for k in range(outcomes):
+                store(chunk[k], row, load(chunk[k], row) / total)
+            store(rounds, row, seen)
+            value += lane_sum(seen * (peak + log(total)) - fitted)
         for k in range(outcomes):
-            for row in range(len(terms)):
-                terms[row] = rounds[row] * chunk[k, row] - counts[k + 1, first + row]
+            chances, own = chunk[k], counts[k + 1][first:]
+            for row in range(0, len(terms), LANES):
+                store(terms, row, load(rounds, row) * load(chances, row) - load(own, row))
             for i in range(d):
                 gradient[k * d + i] += dot(terms, x[i][first:])
             for other in range(k + 1 if with_hessian else 0):
+                same, others = 1.0 if other == k else 0.0, chunk[other]
                 for i in range(d):
                     feature = x[i][first:]
-                    for row in range(len(terms)):
-                        curvature = chunk[k, row] * ((other == k) - chunk[other, row])
-                        terms[row] = rounds[row] * curvature * feature[row]
+                    for row in range(0, len(terms), LANES):
+                        curvature = load(chances, row) * (same - load(others, row))
+                        store(terms, row, load(rounds, row) * curvature * load(feature, row))
                     for j in range(i + 1):
                         entry = dot(terms, x[j][first:])
                         hessian[k * d + i, other * d + j] += entry

@@ -41,9 +41,7 @@ def cholesky(matrix: Floats) -> bool:
     keep_small()
     for i in range(matrix.shape[1]):
         for j in range(i + 1):
-            rest = matrix[i, j]
-            for k in range(j):
-                rest -= matrix[i, k] * matrix[j, k]
+            rest = matrix[i, j] - dot(matrix[i][:j], matrix[j])
             if j < i:
                 matrix[i, j] = rest / matrix[j, j]
             elif rest > 0:
