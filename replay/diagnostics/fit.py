@@ -143,7 +143,13 @@ def _limits(log: Log, truth: FittedLogit) -> list[Check]:
             "The reward varies within an outcome. The simulator pays each arm its mean, so it "
             "misses rows that differ only in the size of the reward."
         )
-    if not problem.features.shared and truth.design.own < problem.features.dimension:
+    if components := truth.design.components:
+        found["model size"] = (
+            f"The context is wide, so the model takes its first {len(components)} principal "
+            f"components, which hold {components.share:.0%} of its variance. Arms have their own "
+            f"weights on {truth.design.own - 1} of them, and share the rest."
+        )
+    elif not problem.features.shared and truth.design.own < problem.features.dimension:
         found["model size"] = (
             f"To fit in memory, arms have their own weights on {truth.design.own} of the "
             f"{problem.features.dimension} features, those that vary most, and share the rest."

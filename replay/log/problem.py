@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from replay.arrays import Floats
+from replay.log.components import Components
 from replay.log.features import FeatureMap
 
 
@@ -39,6 +40,7 @@ class Problem:
     has_outcomes: bool = True
     pricing: Pricing | None = None  # None if an outcome pays alike in every row and slot
     candidate_names: tuple[str, ...] = ()  # one per column of `Batch.candidate_features`
+    components: Components | None = None  # what built-in learners see of a wide context
 
     @property
     def slots_differ(self) -> bool:

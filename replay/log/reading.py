@@ -18,6 +18,7 @@ from replay.log.audit.favouring import favouring_checks
 from replay.log.audit.leaks import leak_checks
 from replay.log.audit.notes import notes
 from replay.log.audit.propensities import propensity_checks
+from replay.log.components import for_learners
 from replay.log.context import MOST_LEVELS, candidate_feature, category_code, choose_codes
 from replay.log.displays.finding import unnamed_display_checks
 from replay.log.encoder import Encoder
@@ -54,6 +55,7 @@ def read_log(
     propensity: str | None = None,
     context: str | Sequence[str] | None = None,
     levels: int | None = None,
+    components: int | None = None,
     candidates: str | None = None,
     candidate_features: str | Sequence[str] | None = None,
     cost: str | None = None,
@@ -82,6 +84,7 @@ def read_log(
         propensity: The logged arm's probability: a column, uniform, by-arm, estimate or none.
         context: Columns that were known before the choice.
         levels: How many levels of a category are kept apart.
+        components: How many principal components of the context the built-in learners see.
         candidates: The column that lists each row's eligible arms.
         candidate_features: Columns that list a number for each candidate.
         cost: What an arm costs to show: a column of lists by candidate, or one of `arm_features`.
@@ -241,6 +244,9 @@ def _read(
         reward_range=(float(min(amounts)), float(max(amounts))),
         has_outcomes=bool(settings.outcome),
         candidate_names=tuple(feature.name for feature in encoding.candidate_features),
+        components=for_learners(
+            sample.context, survey.rows, len(arms), len(outcomes.names), settings.components
+        ),
     )
     problem = priced(problem, payments, bool(settings.reward), rows.batches)
     kind: Any = "column" if settings.propensity_column else settings.propensity

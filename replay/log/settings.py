@@ -47,6 +47,7 @@ class LogSettings(Checked):
     propensity: str | None = None
     context: list[str] = Field(default=[])
     levels: PositiveInt | None = None  # of a category, past which the rarest are pooled
+    components: PositiveInt | None = None  # of the context, which built-in learners see
     candidates: str | None = None
     candidate_features: list[str] = Field(default=[])
     cost: str | None = None

@@ -30,9 +30,11 @@ def coefficient_table(
     context, of_arms = encoding.features, encoding.arm_feature_columns
     forms = _decoding(context)[np.ix_(design.z_column, design.z_column)]
     forms *= _decoding(of_arms)[np.ix_(design.arm_column, design.arm_column)]
-    listed, first = _decoding(encoding.candidate_features), len(forms)
+    if design.components:
+        forms = _decoding(context) @ block_diag(1, design.components.axes)
+    listed, (first, end) = _decoding(encoding.candidate_features), forms.shape
     forms = block_diag(forms, listed[1:, 1:])
-    forms[0, first:] = listed[0, 1:]
+    forms[0, end:] = listed[0, 1:]
     names, own = design.names(encoding), forms[:, : design.own]
     parts: list[tuple[Sequence[str | None], list[str], Floats | None, Floats]]
     if problem.features.shared:

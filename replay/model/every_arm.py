@@ -33,7 +33,9 @@ def every_arm(
     return results
 
 
-def _fill(table: Floats, revenue: Floats, z: Floats, luck: Floats, space: Any, results: Any) -> None:
+def _fill(
+    table: Floats, revenue: Floats, z: Floats, luck: Floats, space: Any, results: Any
+) -> None:
     expected, outcomes, rewards = borrowed(results)
     odds, passed = borrowed(space)
     for i in range(len(z)):

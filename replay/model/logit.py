@@ -95,7 +95,9 @@ class OutcomeModel(ABC):
         varies = batch.candidates.shape[1] or self.problem.pricing or self.problem.candidate_names
         return bool(batch.context.size and len(self.problem.outcomes) > 1 and not varies)
 
-    def every_arm(self, batch: Batch, luck: Floats | None = None) -> tuple[Floats, Integers, Floats]:
+    def every_arm(
+        self, batch: Batch, luck: Floats | None = None
+    ) -> tuple[Floats, Integers, Floats]:
         arms, revenue = len(self.problem.arms), self.problem.revenue
         return every_arm(self._side_by_side, arms, revenue, batch.context, luck)
 

@@ -1,5 +1,6 @@
 """Format 1 of a saved model. The keys here are in users' files, so they never change."""
 
+from replay.log.components import Components
 from replay.log.encoding import Encoding
 from replay.log.features import FeatureMap
 from replay.log.problem import Pricing, Problem
@@ -17,12 +18,14 @@ _COLUMNS = dict.fromkeys(("arm_features", "arm_column", "z_column"), ARRAY)
 PRICING = Schema(
     Pricing, dict.fromkeys(("loading", "by_arm", "pooling", "learned"), ARRAY) | {"settled": PLAIN}
 )
+_COMPONENTS = {"components": Schema(Components, {"axes": ARRAY, "share": PLAIN})}
 PROBLEM = Schema(
     Problem,
     dict.fromkeys(("arms", "outcomes", "context_names", "feature_norm", "reward_range"), PLAIN)
     | {"has_outcomes": PLAIN, "revenue": ARRAY, "pricing": PRICING, "candidate_names": PLAIN}
-    | {"features": Schema(FeatureMap, _COLUMNS | {"shared": PLAIN, "context_scale": PLAIN})},
-    optional=("pricing", "candidate_names"),
+    | {"features": Schema(FeatureMap, _COLUMNS | {"shared": PLAIN, "context_scale": PLAIN})}
+    | _COMPONENTS,
+    optional=("pricing", "candidate_names", "components"),
 )
 _QUADRATIC = {
     "score": Schema(Weights, {"common": ARRAY, "own": ARRAY}),
@@ -32,7 +35,9 @@ _VARIANCES = dict.fromkeys(("mean", "common", "own", "size", "least", "variance"
 MODEL_KEYS = {
     "problem": PROBLEM,
     "encoding": Encoding,
-    "design": Schema(Design, _COLUMNS | {"own": PLAIN, "group": ARRAY}),
+    "design": Schema(
+        Design, _COLUMNS | {"own": PLAIN, "group": ARRAY} | _COMPONENTS, optional=("components",)
+    ),
     "evidence": Schema(Quadratic, _QUADRATIC),
     "shrinkage": Schema(Shrinkage, _VARIANCES | {"fixed_variance": PLAIN}),
     "rows": PLAIN,

@@ -11,6 +11,7 @@ import numpy as np
 from replay.arrays import Floats, Integers
 from replay.compiled import borrowed, entry, inline_kernel, spliced
 from replay.errors import InputError
+from replay.log.components import Components
 from replay.log.context import LARGEST_FEATURE
 from replay.log.features import (
     FeatureMap,
@@ -18,6 +19,7 @@ from replay.log.features import (
     fill_z,
     note_candidate,
     per_arm_features,
+    shared_features,
     with_candidates,
 )
 from replay.log.problem import Problem
@@ -68,7 +70,9 @@ class CompiledLearner(Learner):
         if not self.sees_context:
             features = per_arm_features(len(problem.arms), 0)
             problem = replace(problem, features=features, context_names=(), feature_norm=1.0)
-        elif problem.candidate_names:
+        if components := self.components_of(problem):
+            problem = _on_components(problem, components)
+        if self.sees_context and problem.candidate_names:
             problem = _with_candidate_features(problem)
         priced = self.algorithm.priced
         ledger = priced and ledger_for(problem, priced.predicts)
@@ -90,9 +94,14 @@ class CompiledLearner(Learner):
             blank_revenue(ledger),
         )
 
+    def components_of(self, problem: Problem) -> Components | None:
+        return problem.components if self.built_in and self.sees_context else None
+
     def play(
         self, run: Run, rounds: Rounds, played: Played, complete: bool, same_offer: bool
     ) -> tuple[int, int]:
+        if components := self.components_of(run.problem):
+            rounds = rounds._replace(context=components(rounds.context))
         chooser = (run.state.ledger and self.algorithm.priced) or self.algorithm
         with _building:
             loop = _loop_for(chooser.choose, self.algorithm.update)
@@ -102,6 +111,17 @@ class CompiledLearner(Learner):
             )
         except (FloatingPointError, NotOffered) as error:
             raise InputError(f"{run.place(rounds, run.state.round[0])}: {error}.") from None
+
+
+def _on_components(problem: Problem, components: Components) -> Problem:
+    """No x grows longer, as the axes are orthonormal and the scale stays."""
+    features, count = problem.features, len(components)
+    if features.shared:
+        narrow = shared_features(features.arm_features, count, features.context_scale)
+    else:
+        narrow = per_arm_features(len(problem.arms), count, features.context_scale)
+    names = tuple(f"component {j + 1}" for j in range(count))
+    return replace(problem, features=narrow, context_names=names, components=None)
 
 
 def _with_candidate_features(problem: Problem) -> Problem:

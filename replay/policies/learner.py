@@ -8,6 +8,7 @@ import numpy as np
 
 from replay.arrays import Integers
 from replay.log.batch import Batch
+from replay.log.components import Components
 from replay.log.problem import Problem
 from replay.policies.contract import NO_SLOT
 from replay.policies.loop import Backlog, Played, Rounds
@@ -40,6 +41,10 @@ class Learner(ABC):
     ) -> tuple[int, int]:
         """Call `loop.play` on the run's state."""
 
+    def components_of(self, problem: Problem) -> Components | None:
+        """What it sees in place of the context, if not the whole of it."""
+        return None
+
     def teach(self, run: "Run", rows: Batch) -> None:
         """Learn from each row's logged arm. Offered that arm alone, a learner has to take it."""
         run.play(logged_rounds(rows.offering(rows.arm)))
@@ -61,7 +66,7 @@ class Run:
         self.rng, self.number = rng, number
         self.state = learner.start(problem, self.horizon)
         ring = min(schedule.batch_size + schedule.delay, self.horizon)
-        width = len(problem.context_names) if learner.sees_context else 0
+        width = len(learner.components_of(problem) or problem.context_names) * learner.sees_context
         self.backlog = Backlog(
             int(schedule.batch_size),
             int(schedule.delay),

@@ -79,7 +79,9 @@ class _Type(types.Type):
     def __init__(self, element: Any) -> None:
         self.element, self.bits = element, element.bitwidth
         self.count = 8 * BYTES // self.bits
-        self.vector = ir.VectorType(ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.count)
+        self.vector = ir.VectorType(
+            ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.count
+        )
         self.suffix = f"v{self.count}f{self.bits}"
         super().__init__(f"lanes of {element}")
 
@@ -102,7 +104,9 @@ class _Emitter:
     def spread(self, scalar: Any) -> Any:
         blank = ir.Constant(ir.VectorType(scalar.type, self.kind.count), None)
         first = self.builder.insert_element(blank, scalar, _INT32(0))
-        return self.builder.shuffle_vector(first, blank, ir.VectorType(_INT32, self.kind.count)(None))
+        return self.builder.shuffle_vector(
+            first, blank, ir.VectorType(_INT32, self.kind.count)(None)
+        )
 
     def call(self, name: str, *arguments: Any, result: Any = None, **options: Any) -> Any:
         signature = ir.FunctionType(result or self.vector, [each.type for each in arguments])

@@ -141,6 +141,16 @@ def startable(
             if given is not None:
                 raise
             checks.append(Check("policy left out", "warn", str(error), "estimate", policy.name))
+    learners = (each for each in policies if isinstance(each, Learner))
+    narrowed = [each.name for each in learners if each.components_of(log.problem)]
+    if narrowed and (components := log.problem.components):
+        message = (
+            f"The context has {len(log.problem.context_names):,} encoded columns. "
+            f"{listing(narrowed)} learn from its first {len(components)} principal components, "
+            f"which hold {components.share:.0%} of its variance. Set `components` in the log's "
+            "settings for more."
+        )
+        checks.append(Check("wide context", "warn", message, "estimate", value=components.share))
     return policies, checks
 
 

@@ -14,11 +14,10 @@ from replay.estimators.replay.pooling import pooled
 from replay.estimators.replay.setup import (
     ReplaySetup,
     Variant,
-    default_shuffles,
     forecast_for,
     reachable_horizon,
 )
-from replay.estimators.replay.shuffle import play_shuffle
+from replay.estimators.replay.shuffles import shuffled_sums
 from replay.inference.estimate import Estimate
 from replay.log.log import Log
 from replay.log.splitting import GROUPS, by_group
@@ -47,14 +46,12 @@ def replay_learners(
         expected.largest_user is not None,
         expected.uncovered,
     )
-    count = settings.shuffles or default_shuffles(len(log))
-    results = scoring.runner.map(f"Running {method}", play_shuffle, setup, count)
     uniform_errors = _uniform_errors(log)
-    estimates = []
-    for i, learner in enumerate(learners):
-        sums = {name: np.stack([each[name][i] for each in results]) for name in results[0]}
-        estimates.append(pooled(setup, learner.name, sums, uniform_errors))
-    return estimates
+    sums = shuffled_sums(setup, scoring.runner, settings.shuffles, uniform_errors)
+    return [
+        pooled(setup, learner.name, own, uniform_errors)
+        for learner, own in zip(learners, sums, strict=True)
+    ]
 
 
 def _uniform_errors(log: Log) -> Floats:

@@ -17,7 +17,7 @@ from replay.estimators.replay.totals import (
     WHOLE_RUN,
     curve_ends,
 )
-from replay.estimators.replay.variance import variance_parts
+from replay.estimators.replay.variance import VarianceParts, variance_parts
 from replay.inference.allowance import Allowance
 from replay.inference.estimate import Estimate, Interval
 from replay.inference.intervals import MeanBounds, Reported
@@ -90,15 +90,20 @@ def pooled(setup: ReplaySetup, name: str, sums: Arrays, uniform_errors: Floats) 
     )
 
 
+def variance_of(sums: Arrays, window: int, uniform_errors: Floats) -> VarianceParts:
+    groups = sums["groups"][:, window]
+    weight = groups[:, WEIGHT].sum() / len(groups)
+    centre = groups[:, SCORE].sum() / groups[:, WEIGHT].sum()
+    errors = (groups[:, SCORE] - centre * groups[:, WEIGHT]) / weight
+    return variance_parts(sums["values"][:, window], errors, uniform_errors)
+
+
 def _bounds(
     setup: ReplaySetup, sums: Arrays, window: int, uniform_errors: Floats, row_variance: float
 ) -> MeanBounds:
     values, groups = sums["values"][:, window], sums["groups"][:, window]
     value = float(np.nanmean(values))
-    weight = groups[:, WEIGHT].sum() / len(groups)
-    centre = groups[:, SCORE].sum() / groups[:, WEIGHT].sum()
-    errors = (groups[:, SCORE] - centre * groups[:, WEIGHT]) / weight
-    parts = variance_parts(values, errors, uniform_errors)
+    parts = variance_of(sums, window, uniform_errors)
     log, mass = setup.log, groups[:, MASS]
     rows = _effective_rows(mass, log)
     extra = parts.learning + parts.monte_carlo

@@ -42,11 +42,6 @@ class ReplaySetup:
         return int(most + 6 * (most * self.log.arm_design_effect) ** 0.5 + 6)
 
 
-def default_shuffles(rows: int) -> int:
-    """24, and down to 6 on logs so large that each run is precise by itself."""
-    return int(np.clip(120_000_000 // rows, 6, 24))
-
-
 def forecast_for(method: Variant, log: Log) -> Forecast:
     exact = forecast(log)
     if method == "replay" or exact.limiting_row is None:

@@ -17,6 +17,8 @@ class VarianceParts(NamedTuple):
     influence: Floats  # of each group of rows, through the rewards that the runs collect there
     learning: float  # variance added because those rewards also steer the learner
     monte_carlo: float  # variance added because only so many histories were drawn
+    of_log: float  # the variance that shuffles cannot remove, by the groups' errors alone
+    of_shuffle: float  # that of one shuffle, from which rows it happens to keep
 
 
 def variance_parts(values: Floats, errors: Floats, uniform_errors: Floats) -> VarianceParts:
@@ -32,7 +34,8 @@ def variance_parts(values: Floats, errors: Floats, uniform_errors: Floats) -> Va
     counts = (~np.isnan(values)).sum(axis=1)
     several = np.count_nonzero(counts > 1) > 1
     values, counts = values[counts > several], counts[counts > several]
-    shuffles, of_log = len(values), max(collecting, steering)
+    shuffles = len(values)
+    steady = of_log = max(collecting, steering)
     between = float(np.nanmean(values, axis=1).var(ddof=1))
     if several:  # a run that needs most of the log has no other beside it to compare with
         within = float(np.mean(np.nanvar(values, axis=1, ddof=1) / counts))
@@ -41,4 +44,10 @@ def variance_parts(values: Floats, errors: Floats, uniform_errors: Floats) -> Va
 
     student = (stdtrit(shuffles - 1, 0.975) / ndtri(0.975)) ** 2
     monte_carlo = max(between / shuffles - monte_carlo_of_rows, 0) * student
-    return VarianceParts(influence, float(of_log - collecting), float(monte_carlo))
+    return VarianceParts(
+        influence,
+        float(of_log - collecting),
+        float(monte_carlo),
+        float(steady),
+        monte_carlo_of_rows * len(errors),
+    )

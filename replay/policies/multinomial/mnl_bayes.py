@@ -16,7 +16,17 @@ from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
-from replay.policies.multinomial.screen import (Screen, bracket, enter, form_of, groups_for, highest_screened, logit_of, screen_for, to_chances)
+from replay.policies.multinomial.screen import (
+    Screen,
+    bracket,
+    enter,
+    form_of,
+    groups_for,
+    highest_screened,
+    logit_of,
+    screen_for,
+    to_chances,
+)
 from replay.policies.parts.rules import highest_paying
 from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax

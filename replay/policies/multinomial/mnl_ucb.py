@@ -16,7 +16,17 @@ from replay.compiled import inline_kernel, spliced
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.feasible import Projection, make_feasible, projection_for
-from replay.policies.multinomial.screen import (Screen, bracket, enter, form_of, groups_for, highest_screened, logit_of, screen_for, to_chances)
+from replay.policies.multinomial.screen import (
+    Screen,
+    bracket,
+    enter,
+    form_of,
+    groups_for,
+    highest_screened,
+    logit_of,
+    screen_for,
+    to_chances,
+)
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises

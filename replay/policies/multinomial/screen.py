@@ -130,7 +130,9 @@ def to_chances(screen: Screen) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inline_kernel
-def bracket(screen: Screen, group: int, mean: Lanes, size: Lanes, least: Lanes, most: Lanes) -> None:
+def bracket(
+    screen: Screen, group: int, mean: Lanes, size: Lanes, least: Lanes, most: Lanes
+) -> None:
     """Note the scores of a group whose bonuses are from `least` to `most`."""
     slack = size * _ROUNDING + most * _BONUS_ROUNDING + 1e-30
     store(screen.scratch_floors, group * ARMS, mean + least - slack)

@@ -87,7 +87,10 @@ def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> 
             seen = load(counts[0][:rows], first + row)
             peak = fitted = seen * 0.0
             for k in range(outcomes):
-                logit, count = load(chunk[k][: len(terms)], row), load(counts[k + 1][:rows], first + row)
+                logit, count = (
+                    load(chunk[k][: len(terms)], row),
+                    load(counts[k + 1][:rows], first + row),
+                )
                 peak, seen, fitted = larger(logit, peak), seen + count, fitted + count * logit
             total = exp(0.0 - peak)
             for k in range(outcomes):
