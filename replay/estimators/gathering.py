@@ -139,6 +139,7 @@ def _add(progress: Progress, rows: _Predicted, parts: Sequence[Any]) -> None:
     probability, q, d = (
         None if each[-1] is None else np.concatenate(each) for each in zip(*parts, strict=True)
     )
+    assert probability is not None
     progress.sums.add(rows.batch, w := probability / rows.batch.propensity, q, d)
     progress.sums.add_levels(rows.batch, rows.levels, w, q, d)
 

@@ -199,7 +199,7 @@ class _Emitter:
         return self.fused(builder.sitofp(power, self.vector), self.all(math.log(2)), near)
 
 
-def _kind_among(arguments: Any) -> _Type | None:
+def _kind_among(arguments: Any) -> Any:
     return next((each for each in arguments if isinstance(each, _Type)), None)
 
 
@@ -237,6 +237,7 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
     return lambda emitter, *sides: getattr(emitter.builder, instruction)(*sides, flags=["contract"])
 
 
+_function: Any
 _PAIRS = [(_Type, _Type), (_Type, types.Number), (types.Number, _Type)]
 for _function, _emit in {
     operator.add: _arithmetic("fadd"),
