@@ -8,10 +8,11 @@ import numpy as np
 
 from replay.diagnostics.fidelity import fidelity
 from replay.errors import InputError, Unanswerable
-from replay.estimators.method import Method, Scoring
+from replay.estimators.method import Method, MethodSettings, Scoring
 from replay.estimators.replay.forecast import SHORTEST_DEFAULT_HORIZON, forecast
 from replay.estimators.replay.methods import replay_learners
 from replay.inference.estimate import Estimate
+from replay.log.log import Log
 from replay.policies.learner import Learner
 from replay.policies.specs import Policy
 from replay.simulation.rollouts import RUNS_PER_ENVIRONMENT, simulate_policies
@@ -23,6 +24,25 @@ _SHORTEST, _LONGEST = 10_000, 5_000_000
 _FEWEST_RUNS, _MOST_RUNS, _ROUNDS = 6, 24, 600_000
 # From this horizon a second run in an environment would only repeat the first.
 _SETTLED = 200_000
+
+
+def _horizon(log: Log, settings: MethodSettings) -> int:
+    return settings.horizon or int(np.clip(len(log), _SHORTEST, _LONGEST))
+
+
+def _runs(horizon: int, settings: MethodSettings) -> tuple[int, int]:
+    """In all, and in each drawn environment."""
+    runs = settings.runs or int(np.clip(_ROUNDS // horizon, _FEWEST_RUNS, _MOST_RUNS))
+    if horizon >= _SETTLED and not settings.runs:
+        return runs // RUNS_PER_ENVIRONMENT, 1
+    return runs, RUNS_PER_ENVIRONMENT
+
+
+def simulated_rounds(log: Log, settings: MethodSettings) -> int:
+    """Of each policy, with those that are checked against replay."""
+    longest, reach = _horizon(log, settings), forecast(log).horizon
+    horizons = [longest, reach] if longest > reach >= SHORTEST_DEFAULT_HORIZON else [longest]
+    return sum(horizon * _runs(horizon, settings)[0] for horizon in horizons)
 
 
 def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
@@ -37,21 +57,20 @@ def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]
     scoring.checks += diagnosis.checks
 
     def simulated(horizon: int) -> list[Estimate]:
-        affordable = int(np.clip(_ROUNDS // horizon, _FEWEST_RUNS, _MOST_RUNS))
-        once = horizon >= _SETTLED and not settings.runs
+        runs, repeats = _runs(horizon, settings)
         return simulate_policies(
             truth,
             policies,
             horizon=horizon,
-            runs=settings.runs or affordable // (RUNS_PER_ENVIRONMENT if once else 1),
-            repeats=1 if once else RUNS_PER_ENVIRONMENT,
+            runs=runs,
+            repeats=repeats,
             seed=settings.seed,
             runner=scoring.runner,
             schedule=settings.schedule,
         )
 
     reach = forecast(log).horizon
-    horizon = settings.horizon or int(np.clip(len(log), _SHORTEST, _LONGEST))
+    horizon = _horizon(log, settings)
     estimates = modelled = simulated(horizon)
     if replayed := [each for each in scoring.estimates if each.method == "replay"]:
         learners = [each for each in policies if isinstance(each, Learner)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from replay.categorical import softmax
 from replay.log.batch import Batch
 from replay.log.prices import departures
 from replay.log.problem import Pricing
+from replay.model.every_arm import every_arm, side_by_side
 from replay.model.forest import Forest
 from replay.model.linear_start import Terms
 from replay.model.predictors import Predictors, all_levels
@@ -56,6 +58,10 @@ class BoostedModel:
 
     def expected_revenue(self, batch: Batch) -> Floats:
         """Rows by slots. Empty slots hold zeros."""
+        varies = batch.candidates.shape[1] or batch.candidate_features.size or self.pricing
+        if self._side_by_side.size and not varies:
+            context = batch.context[:, self.linear_columns]
+            return every_arm(self._side_by_side, len(self.weights), self.revenue, context)[0]
         revenue = np.empty((len(batch), self._slots(batch)))
         for rows, outputs in self.outputs(batch):
             total = np.zeros(outputs.shape[1:])
@@ -109,6 +115,13 @@ class BoostedModel:
         )
         weights, predictors = longer(self.weights, 1), longer(self.arm_predictors, 0)
         return replace(self, weights=weights, arm_predictors=predictors, pricing=pricing)
+
+    @cached_property
+    def _side_by_side(self) -> Floats:
+        """Empty, unless the model has stayed a plain logit."""
+        if len(self.forest.value) or (self.amount >= 0).any() or len(self.revenue) < 2:
+            return np.zeros(0)
+        return side_by_side(self.weights[:, 1:] - self.weights[:, :1])
 
     def _slots(self, batch: Batch) -> int:
         return batch.candidates.shape[1] or len(self.weights)

@@ -37,6 +37,10 @@ class Runner:
         if self.workers is not None and self.workers < 1:
             raise InputError("`workers` must be at least 1. Leave it out to use every core.")
 
+    @property
+    def threads(self) -> int:
+        return self.workers or _usable_cores()
+
     def map(self, label: str, task: Task, shared: Any, count: int) -> list[Arrays]:
         """`task(shared, i)` for each i below `count`, in order.
 
@@ -64,7 +68,7 @@ class Runner:
 
             yield from finishing_on_cluster(self.scheduler, task, shared, waiting)
             return
-        workers = min(self.workers or _usable_cores(), len(waiting))
+        workers = min(self.threads, len(waiting))
         with one_blas_thread():
             if workers == 1:
                 yield from map(partial(_numbered, task, shared), waiting)

@@ -1,5 +1,6 @@
 """The main job: a log and some policies in, a result out."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -32,6 +33,7 @@ from replay.runtime.checkpoints import Checkpoints
 from replay.runtime.tasks import Runner
 from replay.study.breakdowns import breakdowns_of
 from replay.study.displays import assumed
+from replay.study.duration import announcement
 from replay.study.lineup import Lineup, line_up, scoring_for
 from replay.study.ranking import Ranking
 from replay.study.settings import Settings
@@ -111,6 +113,10 @@ def run(
             say(forecast(log).describe(), "dim")
         checkpoints = Checkpoints(out, lineup.identity(log, settings))
         scoring.runner = replace(runner, checkpoints=checkpoints)
+    if (out or (runner.progress and sys.stderr.isatty())) and (
+        wait := announcement(scoring, lineup)
+    ):
+        say(wait, "dim")
     scoring.in_time_order, drift = time_order(log, settings.order)
     scoring.checks += [*lineup.checks, *log.checks, *log_health(log), *drift]
     ranking = Ranking.of(scoring, lineup)

@@ -6,6 +6,10 @@ import pytest
 
 import replay
 from replay.estimators.replay import shuffles
+from replay.runtime.tasks import Runner
+from replay.study import duration
+from replay.study.lineup import line_up, scoring_for
+from replay.study.settings import Settings
 
 WIDTH = 150
 NAMES = [f"x{j}" for j in range(WIDTH)]
@@ -53,7 +57,7 @@ def test_a_fit_on_components_speaks_in_the_users_columns(table, tmp_path):
     logit = np.insert(rows[NAMES].to_numpy(), 0, 1, axis=1) @ weights["coefficient"].to_numpy()
     predicted = model.predict(rows)
     np.testing.assert_allclose(np.log(predicted["p_1"] / predicted["p_0"]), logit, atol=0.02)
-    assert ((logit > -1) == rows["best"]).mean() > 0.85
+    assert ((logit > -1) == rows["best"].to_numpy()).mean() > 0.85
 
 
 def test_a_learners_shuffles_depend_on_neither_workers_nor_other_learners(table, monkeypatch):
@@ -72,3 +76,16 @@ def test_a_learners_shuffles_depend_on_neither_workers_nor_other_learners(table,
     assert alone[3] < cheap[3]
     (every,) = scores(["linucb"], shuffles=24)
     assert alone[2] - alone[1] < 1.25 * (every[2] - every[1])
+
+
+def test_only_a_long_study_says_how_long_it_will_take(table, monkeypatch):
+    monkeypatch.setattr(duration, "LONG_CELLS", 0)
+    log = read(pl.concat([table] * 4), components=3, user="none")
+
+    def said(**given):
+        settings = Settings(methods=["simulation"], **given)
+        lineup = line_up(log, ["linucb"], settings)[1]
+        return duration.announcement(scoring_for(log, settings, Runner(1)), lineup)
+
+    assert said(horizon=100, runs=2) is None
+    assert said(horizon=100_000_000, runs=1000).endswith(" minutes.")

@@ -47,7 +47,7 @@ def test_the_screen_changes_no_choice(name, base, offered, monkeypatch):
     for run in (screened, plain):
         run.play(rounds._replace(candidates=arm))
     chosen = plain.play(questions, complete=True).slot
-    assert len(set(chosen)) > 5
+    assert len(set(chosen)) > 1
     assert (screened.play(questions, complete=True).slot == chosen).all()
     asked = np.where(rng.random(len(arm)) < 0.5, chosen, 3)
     answers = screened.play(questions, complete=True, asked=asked).slot

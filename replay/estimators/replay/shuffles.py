@@ -23,6 +23,11 @@ def most_shuffles(rows: int) -> int:
     return int(np.clip(120_000_000 // rows, 6, 24))
 
 
+def usual_shuffles(rows: int) -> int:
+    """What a learner with context tends to get."""
+    return most_shuffles(rows) if rows < LONG_LOG else min(most_shuffles(rows), 2 * FIRST_SHUFFLES)
+
+
 def shuffled_sums(
     setup: ReplaySetup, runner: Runner, shuffles: int | None, uniform_errors: Floats
 ) -> list[Arrays]:
