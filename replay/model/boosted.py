@@ -60,7 +60,7 @@ class BoostedModel:
         """Rows by slots. Empty slots hold zeros."""
         varies = batch.candidates.shape[1] or batch.candidate_features.size or self.pricing
         if self._side_by_side.size and not varies:
-            context = batch.context[:, self.linear_columns]
+            context = self.terms.read(batch.context)
             return every_arm(self._side_by_side, len(self.weights), self.revenue, context)[0]
         revenue = np.empty((len(batch), self._slots(batch)))
         for rows, outputs in self.outputs(batch):

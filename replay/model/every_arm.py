@@ -24,8 +24,11 @@ def every_arm(
 ) -> tuple[Floats, Integers, Floats]:
     """Rows by arms: the expected revenue, and the outcome and reward at a row's uniform `luck`."""
     luck, others = np.zeros(0) if luck is None else luck, len(revenue) - 1
-    z = np.zeros((len(context), table.shape[1] // others))
-    z[:, 0], z[:, 1 : 1 + context.shape[1]] = 1, context
+    width = 1 + context.shape[1]
+    z = np.zeros((len(context), width + -width % TERMS_AT_ONCE))
+    if table.shape[1] != others * z.shape[1]:  # compiled code checks no index
+        raise ValueError("The weights do not fit the context and the outcomes.")
+    z[:, 0], z[:, 1:width] = 1, context
     drawn = np.empty((len(luck), arms), np.int16), np.empty((len(luck), arms))
     results = np.empty((len(z), arms)), *drawn
     scratch = np.empty((others, _ARMS)), np.empty(arms)
