@@ -5,9 +5,11 @@ Each runs in its own process, on one thread, after a small run that compiles wha
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,7 +32,7 @@ JOBS = {
     "fit-999": ("fit", 10_000, 20, 999),
     "generate": ("generate", 1_000_000, 1000, 4),
     "estimator": ("estimator", 1_000_000, 1000, 4),
-    "convert": ("convert", 2000, 1000, 4),
+    "convert": ("convert", 10_000, 1000, 4),
 }
 
 
@@ -39,11 +41,14 @@ def timed(work: str, folder: Path, roles: dict[str, Any]) -> dict[str, Any]:
     import polars as pl
 
     import replay
-    from replay.log.convert.conversion import convert
 
     def job(source: Any, out: Path, **small: Any) -> Any:
         if work == "convert":
-            return convert([folder / "log.vw"] if not small else [folder / "few.vw"], "vw-adf", out)
+            file = folder / ("few.vw" if small else "log.vw")
+            sys.argv[1:] = ["convert", str(file), "--format", "vw-adf", "--out", str(out)]
+            with suppress(SystemExit):
+                runpy.run_module("replay", run_name="__main__")
+            return (out / "log.parquet").stat()
         if work == "generate":
             return replay.generate(model, out, rows=1000 if small else 1_000_000)
         log = replay.read_log(source, **roles)

@@ -13,10 +13,22 @@ import polars as pl
 import replay
 from benchmarks.inputs import as_flags, write_for_vw, write_log
 from benchmarks.timing import REPLAY, usage_of
-from replay.study.lineup import FOR_ANY_POLICY, METHODS
+from replay.estimators.registry import METHODS
 
 # Rows, arms and context features.
 SIZES = ((10_000, 3, 10), (137_000, 47, 23), (1_000_000, 20, 10), (1_000_000, 1000, 4))
+SINGLE_ARM_METHODS = (
+    "replay",
+    "dr-ns",
+    "simulation",
+    "ips",
+    "snips",
+    "dm",
+    "dr",
+    "sndr",
+    "switch-dr",
+    "dros",
+)
 _CONVERTED_ROWS = 10_000
 
 
@@ -42,8 +54,12 @@ def through_python(folder: Path, roles: dict[str, Any]) -> None:
         time_call(f"read_log of {name}", partial(replay.read_log, **source, **roles))
     log = replay.read_log(table, **roles)
     time_call("fit", partial(replay.fit, log))
-    for method in METHODS:
-        policy = "thompson" if method in FOR_ANY_POLICY else "uniform"
+    time_call("train", lambda: replay.train(log).save(folder / "policy.npz"))
+    time_call("choose", partial(replay.TrainedPolicy.load(folder / "policy.npz").choose, table))
+    segmented = partial(replay.evaluate, log, ["boosted"], ["progressive"], segments="x0")
+    time_call("evaluate boosted, with segments", partial(segmented, progress=False))
+    for method in SINGLE_ARM_METHODS:
+        policy = "thompson" if METHODS[method].run else "uniform"
         work = partial(replay.evaluate, log, [policy], [method], progress=False)
         time_call(f"evaluate {policy} by {method}", work)
 
@@ -55,6 +71,8 @@ def through_commands(folder: Path, roles: dict[str, Any], rows: int, arms: int) 
         "inspect": [log[0]],
         "run": [*log, "--out", folder / "result"],
         "report": [folder / "result"],
+        "train": [*log, "--out", folder / "trained"],
+        "choose": [folder / "trained", log[0], "--out", folder / "choices.parquet"],
         "fit": [*log, "--out", folder / "model.npz"],
         "generate": [folder / "model.npz", "--rows", rows, "--out", folder / "generated"],
         "tune": [*log, "--policy", "linucb:exploration=0.3|1", "--out", folder / "tuned"],

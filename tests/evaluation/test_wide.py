@@ -80,7 +80,8 @@ def test_a_learners_shuffles_depend_on_neither_workers_nor_other_learners(table,
 
 def test_only_a_long_study_says_how_long_it_will_take(table, monkeypatch):
     monkeypatch.setattr(duration, "LONG_CELLS", 0)
-    log = read(pl.concat([table] * 4), components=3, user="none")
+    monkeypatch.setattr(duration, "_WARMING", 1000)
+    log = read(table, components=3)
 
     def said(**given):
         settings = Settings(methods=["simulation"], **given)
