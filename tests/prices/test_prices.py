@@ -278,3 +278,12 @@ def test_the_manuals_example_ends_in_a_served_policy(command, tmp_path, monkeypa
     assert Path("market/study.toml").read_text("utf-8").endswith(study)
     log, chosen = pl.read_parquet("market/log.parquet"), pl.read_parquet("choices.parquet")
     assert log.select(pl.col("ads").list.contains(chosen["arm"].cast(int)).all()).item()
+
+
+def test_inspect_tells_lists_by_candidate_from_context(command, tmp_path):
+    market(500).drop("worth", "size").write_parquet(tmp_path / "log.parquet")
+    assert command("inspect", tmp_path / "log.parquet", "--out", tmp_path / "study.toml")[0] == 0
+    keys = read_study_file(tmp_path / "study.toml")["log"]
+    roles = [keys.get(key) for key in ("candidates", "candidate_features", "cost", "context")]
+    assert roles == ["ads", ["quality"], "fee", []]
+    assert "name the column 'bid'" in (tmp_path / "study.toml").read_text("utf-8")

@@ -46,4 +46,8 @@ def draft_study(found: Inspection, folder: Path) -> str:
     if found.revenue:
         lines += ["", "[revenue]  " + comment("placeholders: say what each outcome is worth")]
         lines += [setting(name, amount) for name, amount in found.revenue.items()]
+        lines += [
+            comment(f"For the outcome that pays it, name the column '{name}' in place of a number.")
+            for name in found.guess.prices
+        ]
     return "\n".join(lines) + "\n"

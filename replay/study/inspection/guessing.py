@@ -12,6 +12,7 @@ from replay.log import limits, times, values
 from replay.log.context import MOST_LEVELS, choose_codes
 from replay.log.displays.finding import DISPLAY_WORDS, groups_positions
 from replay.log.roles import ROLES, Role
+from replay.log.slots import holds_lists
 from replay.log.sources.table import Table, plain_name
 from replay.log.survey import RowSampler
 from replay.study.inspection.clusters import assigned_together
@@ -31,6 +32,7 @@ _FLAG = (
     r"|comment|forward|share\w*|reward|target|success"
 )
 _REWARD = "reward|revenue|spend|profit|payoff"
+_PRICE, _COST = "bids?|cpc|cpa|payouts?", "costs?|fees?"
 _PROPENSITY = r"propensit\w+|p|prob\w*|pscore|ps"
 _AFTERWARDS = (
     f"{_OUTCOME}|{_FLAG}|{_REWARD}|watch|play|stay|dwell|finish|exposure|enter|after|post|bounced?"
@@ -82,6 +84,7 @@ class Guess:
     propensity: str | None  # a column that looks like one
     spare: list[str]  # perhaps fit for the context, but left out
     other_actions: list[str]  # that could hold the arm too
+    prices: list[str]  # lists that could be an outcome's revenue
 
 
 def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
@@ -140,6 +143,16 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
         grouping = [c.sample for c in free() if c.has_levels(sample.height) and c is not arm]
         cluster = assigned_together(arm.sample, grouping)
         assign("user", [c for c in free() if c.name == cluster])
+    lists = [c for c in free() if c.sample.dtype in (pl.List, pl.Array)]
+    assign("candidates", [c for c in lists if arm and _offers(c, arm)])
+    offered = [c for c in columns if plain_name(c.name) == plain_name(roles.get("candidates", ""))]
+    aligned = [c for c in free() if offered and _aligned(c, offered[0])]
+    taken.update(plain_name(c.name) for c in aligned)
+    assign("cost", [c for c in aligned if c.named(_COST)])
+    prices = [c.name for c in aligned if c.named(_PRICE)]
+    others_of = f"{_PRICE}|{_COST}|{_PROPENSITY}|{_AFTERWARDS}"
+    if described := [c.name for c in aligned if not c.named(others_of)]:
+        roles.setdefault("candidate_features", described)
     known = (c for c in free() if c.name not in others and not _follows_the_choice(c, arm))
     usable = [c.name for c in known if not _identifies(c) and _describes(c, table.untyped)]
     # Until the arm and the outcome are known, any column may be one of them.
@@ -147,7 +160,7 @@ def guess_roles(table: Table, given: dict[str, Any]) -> Guess:
     roles.setdefault("context", usable[:most])
     propensity = roles.pop("propensity", None)
     spare = [] if "context" in given else usable[most:]
-    return Guess(rows, columns, roles, propensity, spare, others)
+    return Guess(rows, columns, roles, propensity, spare, others, prices)
 
 
 def _counts_rows(column: Column, sample: pl.DataFrame) -> bool:
@@ -155,6 +168,29 @@ def _counts_rows(column: Column, sample: pl.DataFrame) -> bool:
     numbers, rest = column.sample, sample.drop(column.name)
     whole = numbers.dtype.is_integer() and not numbers.has_nulls() and (numbers >= 0).all()
     return bool(whole and rest.width and not rest.is_duplicated().any())
+
+
+def _offers(column: Column, arm: Column) -> bool:
+    """Whether each of its lists holds the arm shown."""
+    try:
+        items, sizes = values.items_of(column.sample.head(1000))
+        owner = np.repeat(np.arange(len(sizes)), sizes)
+        shown = values.arm_ids(items) == values.arm_ids(arm.sample.head(1000)).gather(owner)
+    except InputError:
+        return False
+    return bool((np.bincount(owner, shown.fill_null(False), len(sizes)) == 1).all())
+
+
+def _aligned(column: Column, candidates: Column) -> bool:
+    """Whether it lists a number for each candidate."""
+    try:
+        (items, sizes), (_, wanted) = (
+            values.items_of(each.sample.head(1000)) for each in (column, candidates)
+        )
+        numbers = holds_lists(column.sample) and np.isfinite(values.numbers(items)).all()
+    except InputError:
+        return False
+    return bool(numbers and (sizes == wanted).all())
 
 
 def _follows_the_choice(column: Column, arm: Column | None) -> bool:
