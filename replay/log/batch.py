@@ -90,7 +90,7 @@ class Batch:
             arrays = {name: getattr(self, name)[rows] for name in ARRAYS}
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, np.intp)
-            arrays = {name: getattr(self, name).take(rows, axis=0) for name in ARRAYS}
+            arrays = {name: _rows(getattr(self, name), rows) for name in ARRAYS}
         return Batch(**arrays, table=None if self.table is None else self.table[rows])
 
     @staticmethod
@@ -132,6 +132,13 @@ class Batch:
 
 ARRAYS = tuple(field.name for field in fields(Batch) if field.name != "table")
 BY_SLOT = ("prices", "candidate_features")
+
+
+def _rows(array: Any, rows: Integers) -> Any:
+    """NumPy would visit every row, even of an array with no columns."""
+    if 0 in array.shape[1:]:
+        return np.empty((len(rows), *array.shape[1:]), array.dtype)
+    return array.take(rows, axis=0)
 
 
 def no_slots(rows: int) -> Floats:
