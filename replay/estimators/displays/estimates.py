@@ -71,13 +71,14 @@ def _gap(tally: Tally, design_effect: float) -> float:
 
 def _beyond_rewards(tally: Tally, effects: PositionEffects, plain: Estimate) -> tuple[float, float]:
     """The variance from error in the position effects, and from arms that suit some positions
-    better than others by too little to reject the model. Then a margin for the second part."""
+    better than others by too little to reject the model. Then a margin of two standard errors for the
+    second part, as the model is used only where that part came out low."""
     sums = tally.progress.sums
     rows, value = sums.rows.sum(), sums.earned.sum() / sums.rows.sum()
     errors = tally.extra["slopes"] @ effects.errors / rows
     own = (sums.earned - value * sums.rows) / rows
     saved = max(plain.variance - own @ own, 0)
-    return float(errors @ errors + effects.misfit * saved), effects.misfit_error * saved
+    return float(errors @ errors + effects.misfit * saved), 2 * effects.misfit_error * saved
 
 
 def _widened(
