@@ -71,8 +71,8 @@ def _gap(tally: Tally, design_effect: float) -> float:
 
 def _beyond_rewards(tally: Tally, effects: PositionEffects, plain: Estimate) -> tuple[float, float]:
     """The variance from error in the position effects, and from arms that suit some positions
-    better than others by too little to reject the model. Then a margin of two standard errors for the
-    second part, as the model is used only where that part came out low."""
+    better than others by too little to reject the model. Then a margin of two standard errors for
+    the second part, as the model is used only where that part came out low."""
     sums = tally.progress.sums
     rows, value = sums.rows.sum(), sums.earned.sum() / sums.rows.sum()
     errors = tally.extra["slopes"] @ effects.errors / rows
