@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.stats import chi2_contingency
 
 from replay.compiled import entry
+from replay.policies.baselines.beta_race import reshape
 from replay.policies.learner import Run
 from replay.policies.multinomial import screen
 from replay.policies.specs import as_policy
@@ -62,3 +64,24 @@ def test_every_arms_outcome_and_revenue_follow_its_probabilities():
     outcome = (chances.cumsum(axis=2)[..., :-1] <= chunk.luck[:, None, None]).sum(axis=2)
     assert (chunk.rounds.outcome == outcome).all()
     assert (chunk.rounds.reward == revenue[outcome]).all()
+
+
+@pytest.mark.parametrize("bar", [None, 0.6])
+def test_thompson_picks_among_many_arms_as_if_it_drew_them_all(bar):
+    """A true match fails one time in a thousand. At the high bar, often no draw passes it."""
+    environment, rng = random_environment(120, 0, [-1.5], 0.5, 0), np.random.default_rng(0)
+    rounds = next(draw_chunks(environment, 1000, rng)).rounds
+    run = Run(as_policy("thompson"), environment.problem, 10**6, rng)
+    for _ in range(5):
+        run.play(rounds)
+    state = run.state.state
+    if bar:
+        state.race.bar[0] = bar
+        for arm, shapes in enumerate(state.race.shapes):
+            reshape(state.race, arm, *shapes)
+    assert np.isfinite(state.race.hazard).mean() > 0.8
+    questions = rounds._replace(known=np.full(1000, -1, "i4"))
+    chosen = np.concatenate([run.play(questions, complete=True).slot for _ in range(30)])
+    plain = rng.beta(state.ups, state.downs, (30_000, 120)).argmax(axis=1)
+    counts = np.array([np.bincount(each, minlength=120) for each in (chosen, plain)])
+    assert chi2_contingency(counts[:, counts.sum(axis=0) >= 20]).pvalue > 0.001

@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from replay.arrays import Floats
+from replay.arrays import Floats, Integers
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.contract import Algorithm, Feedback, Offer, Priced
+from replay.policies.baselines.beta_race import Race, move_bar, race_of, reshape, winner
+from replay.policies.contract import NO_SLOT, Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.pooled import reward_span
 from replay.policies.parts.rules import highest_draw, highest_paying, paid
 from replay.policies.parts.settings import Positive
+
+MANY_ARMS = 100
 
 
 class State(NamedTuple):
@@ -22,27 +25,65 @@ class State(NamedTuple):
     between: Floats  # the sum of u(1 - u): the variance that a coin would have and u has not
     lowest: float
     span: float
+    rounds: Integers  # one number
+    race: Race | None  # among many arms
 
 
 def start(problem: Problem, horizon: int, *, alpha: Positive = 1.0, beta: Positive = 1.0) -> State:
     ones, lowest = np.ones(len(problem.arms)), float(problem.reward_range[0])
-    return State(alpha * ones, beta * ones, 0 * ones, lowest, reward_span(problem))
+    race = race_of(len(ones), alpha, beta) if len(ones) >= MANY_ARMS else None
+    sums = alpha * ones, beta * ones, 0 * ones
+    return State(*sums, lowest, reward_span(problem), np.zeros(1, np.int64), race)
 
 
 @inline_kernel
-def drawn_mean(state: State, arm: int, x: Floats, rng: Generator) -> float:
-    """From the Beta with the mean and variance of the Bayesian bootstrap of the arm's rewards."""
+def shapes(state: State, arm: int) -> tuple[float, float]:
+    """Of the Beta with the mean and variance of the Bayesian bootstrap of the arm's rewards."""
     ups, downs = state.ups[arm], state.downs[arm]
     count = ups + downs
     coin = ups * downs / count
     sharpness = ((count + 1) * coin / (coin - state.between[arm]) - 1) / count
     if not state.between[arm]:
         sharpness = 1.0  # exactly, as the way of drawing changes at a shape of 1
-    return rng.beta(ups * sharpness, downs * sharpness)
+    return ups * sharpness, downs * sharpness
+
+
+@inline_kernel
+def drawn_mean(state: State, arm: int, x: Floats, rng: Generator) -> float:
+    a, b = shapes(state, arm)
+    return rng.beta(a, b)
+
+
+@inline_kernel
+def _raced(race: Race | None, offer: Offer, rng: Generator) -> int:
+    """The winner's slot, if there is a race and every arm is in it."""
+    if race is None:
+        return NO_SLOT
+    if len(offer.arms) == len(race.hazard) and offer.asked == NO_SLOT:
+        arm = winner(race, rng)
+        if offer.arms[arm] == arm:
+            return arm
+        for slot in range(len(offer.arms)):
+            if offer.arms[slot] == arm:
+                return slot
+    return NO_SLOT
+
+
+@inline_kernel
+def _renew(race: Race | None, state: State, arm: int) -> None:
+    if race is not None:
+        a, b = shapes(state, arm)
+        reshape(race, arm, a, b)
+        if state.rounds[0] % len(race.hazard) == 0:
+            move_bar(race)
+        state.rounds[0] += 1
 
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
+    slot = _raced(state.race, offer, rng)
+    if slot != NO_SLOT:
+        return slot, np.nan
     return highest_draw(drawn_mean, state, offer, rng)
 
 
@@ -52,6 +93,7 @@ def update(state: State, feedback: Feedback) -> None:
     state.ups[feedback.arm] += share
     state.downs[feedback.arm] += 1 - share
     state.between[feedback.arm] += share * (1 - share)
+    _renew(state.race, state, feedback.arm)
 
 
 @inline_kernel
