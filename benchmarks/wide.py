@@ -12,7 +12,7 @@ from replay.runtime.tasks import Runner
 from replay.simulation.rollouts import simulate_policies
 from replay.simulation.synthetic import random_environment
 
-ARMS, WIDTH, RUNS = 20, 128, 3
+ARMS, WIDTH, RUNS = 20, 128, 2
 
 
 def contexts(spread: np.ndarray, rows: int, rng: np.random.Generator) -> Batch:
@@ -26,7 +26,7 @@ def main() -> None:
         draw = partial(contexts, np.sqrt(variance / variance.sum()).astype(np.float32))
         world = random_environment(ARMS, WIDTH, [-2.3], 0.2, 0.6)
         sample = draw(20_000, np.random.default_rng(0)).context
-        for rows in (10_000, 60_000):
+        for rows in (10_000, 40_000):
             for seen in (None, Components.of(sample, FEWEST), Components.of(sample, MOST)):
                 there = replace(
                     world, problem=replace(world.problem, components=seen), contexts=draw
