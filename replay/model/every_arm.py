@@ -6,7 +6,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.compiled import borrowed, entry
-from replay.runtime.lanes import TERMS_AT_ONCE, combined, exp, larger, load, step, store
+from replay.runtime.lanes import TERMS_AT_ONCE, combined, exp, get, larger, load, put, step, store
 
 _ARMS = 8
 
@@ -41,24 +41,25 @@ def _fill(
 ) -> None:
     expected, outcomes, rewards = borrowed(results)
     odds, passed = borrowed(space)
+    zeros = load(passed, len(passed))
     for i in range(len(z)):
         for group in range(len(table)):
-            peak = load(passed, len(passed))
+            peak = zeros
             for k in range(len(odds)):
                 logit = combined(table[group], k * z.shape[1], z[i])
-                store(odds[k], 0, logit)
+                put(odds, k, logit)
                 peak = larger(logit, peak)
             total = outside = exp(0.0 - peak)
             earned = outside * revenue[0]
             for k in range(len(odds)):
-                each = exp(load(odds[k], 0) - peak)
-                store(odds[k], 0, each)
+                each = exp(get(odds, k) - peak)
+                put(odds, k, each)
                 total, earned = total + each, earned + each * revenue[k + 1]
             store(expected[i], group * _ARMS, earned / total)
             if len(luck):
-                left, count = total * luck[i] - outside, total * 0.0
+                left, count = total * luck[i] - outside, zeros
                 for k in range(len(odds)):
-                    count, left = count + step(left, 0.0), left - load(odds[k], 0)
+                    count, left = count + step(left, 0.0), left - get(odds, k)
                 store(passed, group * _ARMS, count)
         for arm in range(len(passed) if len(luck) else 0):
             outcome = np.uint16(np.int32(passed[arm]))

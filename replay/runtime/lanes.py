@@ -35,6 +35,15 @@ def store(row: Floats, start: int, lanes: Lanes) -> None:
     row[start : start + len(lanes)] = lanes[: len(row) - start]
 
 
+def get(rows: Floats, index: int) -> Lanes:
+    """A row that is as wide as the lanes. It needs no mask, so it can follow a `put` at once."""
+    return rows[index].copy()
+
+
+def put(rows: Floats, index: int, lanes: Lanes) -> None:
+    rows[index] = lanes
+
+
 def combined(rows: Floats, first: int, weights: Floats) -> Lanes:
     """The weighted sum of rows from `first` on. Each row is as wide as the lanes.
 
@@ -139,6 +148,15 @@ class _Emitter:
     def store(self, row: Any, start: Any, lanes: Any) -> None:
         self.call("masked.store.{}.p0", lanes, *self.place(row, start), result=ir.VoidType())
 
+    def row(self, rows: Any, index: Any) -> Any:
+        return self.address(rows, self.builder.mul(index, _INDEX(self.kind.count)))
+
+    def get(self, rows: Any, index: Any) -> Any:
+        return self.builder.load(self.row(rows, index), align=self.kind.bits // 8)
+
+    def put(self, rows: Any, index: Any, lanes: Any) -> None:
+        self.builder.store(lanes, self.row(rows, index), align=self.kind.bits // 8)
+
     def combined(self, rows: Any, first: Any, weights: Any) -> Any:
         builder = self.builder
         sums = [cgutils.alloca_once_value(builder, self.all(0.0)) for _ in range(TERMS_AT_ONCE)]
@@ -146,8 +164,7 @@ class _Emitter:
         with cgutils.for_range_slice(builder, *steps) as (start, _):
             for j, total in enumerate(sums):
                 term = builder.add(start, _INDEX(j))
-                corner = builder.mul(builder.add(first, term), _INDEX(self.kind.count))
-                row = builder.load(self.address(rows, corner), align=self.kind.bits // 8)
+                row = self.get(rows, builder.add(first, term))
                 weight = self.spread(builder.load(builder.gep(weights.data, [term])))
                 builder.store(self.fused(row, weight, builder.load(total)), total)
         a, b, c, d = map(builder.load, sums)
@@ -255,6 +272,8 @@ for _function in (top, lane_sum):
     _compiles(_function, lambda lanes: lanes.element, [(_Type,)], _emit)
 _AT = types.Array, types.Integer
 _compiles(load, lambda row, start: _of_array(row), [_AT], _Emitter.load)
+_compiles(get, lambda rows, index: _of_array(rows), [_AT], _Emitter.get)
+_compiles(put, lambda rows, index, lanes: types.none, [(*_AT, _Type)], _Emitter.put)
 _compiles(store, lambda row, start, lanes: types.none, [(*_AT, _Type)], _Emitter.store)
 _compiles(
     combined, lambda rows, first, weights: _of_array(rows), [(*_AT, types.Array)], _Emitter.combined

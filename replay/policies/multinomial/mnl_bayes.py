@@ -30,7 +30,7 @@ from replay.policies.multinomial.screen import (
 from replay.policies.parts.rules import highest_paying
 from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
-from replay.runtime.lanes import larger, load, log, sqrt, step, store
+from replay.runtime.lanes import get, larger, log, put, sqrt, step
 from replay.simd import block_form
 
 REACH = 0.03
@@ -128,14 +128,14 @@ def _bracket(screen: Screen, group: int, reach: float, exploration: float) -> No
     for k in range(len(gains)):
         logit, variance = logit_of(screen, group, k), form_of(screen, group, k)
         size = larger(larger(logit, 0.0 - logit), BEND)
-        store(variances[k], 0, variance)
-        store(chances[k], 0, logit * size / (size + variance * 0.5))
+        put(variances, k, variance)
+        put(chances, k, logit * size / (size + variance * 0.5))
     outside, mean, size = to_chances(screen)
     noise = apart = together = mean * 0.0
     for k in range(len(gains)):
         gap = gains[k] - mean
-        gradient = load(chances[k], 0) * gap
-        part = gradient * gradient * load(variances[k], 0)
+        gradient = get(chances, k) * gap
+        part = gradient * gradient * get(variances, k)
         noise, apart, together = noise + gradient * gains[k], apart + part, together + sqrt(part)
     sure = step(outside, NEARLY_INDEPENDENT + 1e-3 if len(gains) > 1 else 0.0)
     variance = sure * apart + (1.0 - sure) * together * together

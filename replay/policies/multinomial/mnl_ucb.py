@@ -43,7 +43,7 @@ from replay.policies.parts.refit import (
 from replay.policies.parts.rules import highest_paying
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import expected_revenue, fill_logits, softmax
-from replay.runtime.lanes import sqrt, store
+from replay.runtime.lanes import put, sqrt
 
 
 class Bounds(NamedTuple):
@@ -145,7 +145,7 @@ def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
     groups = groups_for(screen, offer)
     for group in range(groups):
         for k in range(len(screen.gains)):
-            store(screen.scratch_chances[k], 0, logit_of(screen, group, k))
+            put(screen.scratch_chances, k, logit_of(screen, group, k))
         _, mean, size = to_chances(screen)
         bonus = sqrt(form_of(screen, group, 0)) * (state.bounds.factor[0] / screen.unit)
         bracket(screen, group, mean, size, bonus, bonus)

@@ -15,7 +15,18 @@ from replay.log.features import x_varies
 from replay.log.problem import Problem
 from replay.policies.contract import NO_SLOT, Offer
 from replay.policies.parts.rules import Score, highest
-from replay.runtime.lanes import TERMS_AT_ONCE, Lanes, combined, exp, larger, load, store, top
+from replay.runtime.lanes import (
+    TERMS_AT_ONCE,
+    Lanes,
+    combined,
+    exp,
+    get,
+    larger,
+    load,
+    put,
+    store,
+    top,
+)
 from replay.simd import keep_small
 
 ARMS = 16  # in a group
@@ -112,19 +123,19 @@ def form_of(screen: Screen, group: int, form: int) -> Lanes:
 def to_chances(screen: Screen) -> tuple[Lanes, Lanes, Lanes]:
     """From the logits in `scratch_chances`. Returns outcome 0's, the mean gain, and its size."""
     rows = screen.scratch_chances
-    peak = larger(load(rows[0], 0), 0.0)
+    peak = larger(get(rows, 0), 0.0)
     for k in range(1, len(rows)):
-        peak = larger(load(rows[k], 0), peak)
+        peak = larger(get(rows, k), peak)
     total = outside = exp(0.0 - peak)
     for k in range(len(rows)):
-        odds = exp(load(rows[k], 0) - peak)
-        store(rows[k], 0, odds)
+        odds = exp(get(rows, k) - peak)
+        put(rows, k, odds)
         total = total + odds
     share = 1.0 / total
     mean = size = share * 0.0
     for k in range(len(rows)):
-        chance = load(rows[k], 0) * share
-        store(rows[k], 0, chance)
+        chance = get(rows, k) * share
+        put(rows, k, chance)
         mean, size = mean + chance * screen.gains[k], size + chance * abs(screen.gains[k])
     return outside * share, mean, size
 
