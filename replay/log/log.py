@@ -23,7 +23,10 @@ from replay.log.user_totals import UserTotals, user_totals
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Log:
-    """Its methods may be called from several threads. One read from files pickles without rows."""
+    """Logged decisions, checked and encoded.
+
+    Its methods may be called from several threads. One read from files pickles without rows.
+    """
 
     problem: Problem
     stored: Batch | RowStore

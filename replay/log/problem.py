@@ -29,6 +29,8 @@ class Pricing:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A log's arms, outcomes, revenues and features, without its rows."""
+
     arms: tuple[str, ...]
     outcomes: tuple[str, ...]  # outcome 0 is the model's reference, at logit 0
     revenue: Floats  # per outcome, at typical prices; that of outcome 0 need not be 0

@@ -36,6 +36,8 @@ class Offer(NamedTuple):
 
 
 class Feedback(NamedTuple):
+    """One round to learn from. The arm and the outcome are indices into the problem's."""
+
     arm: int
     block: int
     x: Floats

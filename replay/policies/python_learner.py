@@ -25,7 +25,8 @@ class OnlinePolicy(Protocol):
     def choose(self, context: Floats, arms: tuple[str, ...], rng: np.random.Generator) -> str:
         """One of `arms`, the eligible arms' ids. An argument `revenue` gets the prices."""
 
-    def update(self, context: Floats, arm: str, outcome: str, reward: float) -> None: ...
+    def update(self, context: Floats, arm: str, outcome: str, reward: float) -> None:
+        """Learn from one round. No other method may change the policy's state."""
 
 
 class PythonLearner(Learner):

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`tables` holds those of these that have something to say:
+    """What a study found. `record` is its result.json, and `scores` has a row for each score.
+
+    `tables` holds those of these that have something to say:
 
     - curves: policy, method, round, value, low, high, regret, regret_low, regret_high
     - outcomes: policy, method, outcome, share (the logging policy has method "log")
@@ -39,6 +41,7 @@ class Result:
 
     @property
     def winner(self) -> str | None:
+        """The name of the policy that is safe to ship and beats every other, if one does."""
         return self.record.winner
 
     @property

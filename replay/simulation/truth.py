@@ -94,6 +94,7 @@ class GroundTruth(FittedLogit):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "GroundTruth":
+        """Open what `save` wrote. It needs no log."""
         return MODEL_FILE.read(path, _SCHEMA, _try_out)
 
 
