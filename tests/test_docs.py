@@ -92,7 +92,11 @@ def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch, command):
     assert Path("choices.parquet").exists()
 
 
-@pytest.mark.parametrize("page", HOW_TO, ids=name_of)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in HOW_TO if {"sh", "python"} & {block[0] for block in blocks(page)}],
+    ids=name_of,
+)
 def test_a_how_to_page_runs_among_the_tutorials_files(page, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     files = [block for block in blocks(TUTORIAL) if not re.search(r"\breplay\b", block[1])]

@@ -63,7 +63,7 @@ def shown(tmp_path, monkeypatch):
 
 
 def test_the_manuals_query_aligns_a_long_table(shown, command):
-    page = (Path(__file__).parents[2] / "docs" / "frozen-policies.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/your-ranker.md").read_text("utf-8")
     Path("study.toml").write_text(re.search(r"```toml\n(policies.*?)```", page, re.DOTALL)[1])
     requests = pl.DataFrame({"request_id": range(400), "ad_id": shown, "click": shown, "p": 0.5})
     requests.write_csv("requests.csv")

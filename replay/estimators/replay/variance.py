@@ -1,4 +1,4 @@
-"""The error of a learner's mean over many runs. docs/methods.md derives it."""
+"""The error of a learner's mean over many runs. docs/derivations/intervals.md derives it."""
 
 from math import sqrt
 from typing import NamedTuple
