@@ -1,6 +1,7 @@
 """Runs a user's plain Python class in the loop."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from inspect import signature
 from itertools import count, repeat
@@ -36,7 +37,9 @@ class PythonLearner(Learner):
 
     def __init__(self, name: str, policy: Any) -> None:
         self.name, self.policy, self.settings = name, policy, {}
-        self.takes_prices = "revenue" in signature(policy.choose).parameters
+        self.takes_prices = False
+        with suppress(TypeError, ValueError):  # a method written in C may have no signature
+            self.takes_prices = "revenue" in signature(policy.choose).parameters
 
     def start(self, problem: Problem, horizon: int) -> Any:
         try:

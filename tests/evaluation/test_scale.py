@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import replay
-from replay.estimators.replay import methods
+from replay.estimators.replay import shuffles
 from replay.runtime.checkpoints import FOLDER, Stage
 from tests.evaluation.logs import even_table, read
 
@@ -27,9 +27,9 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def played(monkeypatch):
     """The shuffles that this process plays."""
-    numbers, play = [], methods.play_shuffle
+    numbers, play = [], shuffles.play_shuffle
     monkeypatch.setattr(
-        methods, "play_shuffle", lambda setup, i: numbers.append(i) or play(setup, i)
+        shuffles, "play_shuffle", lambda setup, i: numbers.append(i) or play(setup, i)
     )
     return numbers
 
