@@ -40,3 +40,7 @@ def plan(
     say(f"To show a lift of {lift} four times in five:", "bold")
     show_table(table_of(rows))
     say("This is for one frozen policy that never agrees with today's choices.", "dim")
+    say(
+        "It takes about as many random choices at any rate, so exploring more mostly saves time.",
+        "dim",
+    )

@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from replay.errors import InputError, unknown
+from replay.policies.trained.rules import FollowedRules
 from replay.report.terminal import say, show
 from replay.results import storage
 from replay.results.result import Result
@@ -40,6 +41,8 @@ def publish(
         say(f"Report: {out / storage.REPORT}")
         if result.policy and report.with_name(storage.POLICY).exists():
             say(f"Policy: {out / storage.POLICY}")
+            if isinstance(result.policy.chooser, FollowedRules):
+                say(str(result.policy))
     if json:
         typer.echo(report.with_name(storage.RECORD).read_bytes(), nl=False)
     if require and result.recommended is None:

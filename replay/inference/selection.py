@@ -108,7 +108,7 @@ class Selection:
         if (best_arm := self.terms.best_arm) is None:
             return None
         plain = [each for each in self.scored if each.policy not in self.terms.contextual]
-        for each in self.personalised:
+        for each in sorted(self.personalised, key=lambda each: each.policy != FAVOURITE):
             if self.comparison.beats(each, best_arm, self.alpha(each)) and all(
                 self.comparison.beats(each, other) for other in plain
             ):

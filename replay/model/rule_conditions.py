@@ -28,6 +28,12 @@ class Condition(BaseModel):
     when_false: str
     when_true: str
 
+    def is_implied(self, holds: bool, other: "Condition | None", other_holds: bool) -> bool:
+        """Whether the other is a tighter bound on the same number, from the same side."""
+        if other is None or self.least is None or other.least is None or other.start != self.start:
+            return False
+        return holds == other_holds and (other.least >= self.least) == holds
+
     def holds(self, context: Floats) -> Flags:
         if self.least is not None:
             return context[:, self.start] >= np.float32(self.least)

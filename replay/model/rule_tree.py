@@ -45,11 +45,14 @@ class Rule(BaseModel):
         if self.condition is None:
             return [([], self.arm)]
         texts = self.condition.when_false, self.condition.when_true
-        return [
-            ([texts[side], *path], arm)
-            for side in (1, 0)
-            for path, arm in self.branches[side].leaves()
-        ]
+        found = []
+        for side in (1, 0):
+            branch = self.branches[side]
+            for place, (path, arm) in enumerate(branch.leaves()):
+                # The first leaf is where the branch's own condition holds.
+                implied = self.condition.is_implied(bool(side), branch.condition, place == 0)
+                found.append((path if implied else [texts[side], *path], arm))
+        return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,7 +109,7 @@ def run(
     scoring = scoring_for(log, settings, runner)
     scoring.breakdowns, scoring.truth = breakdowns_of(log, settings.segments), truth
     if out:
-        if not log.layout:
+        if {"replay", "dr-ns"} & set(lineup.methods):
             say(forecast(log).describe(), "dim")
         checkpoints = Checkpoints(out, lineup.identity(log, settings))
         scoring.runner = replace(runner, checkpoints=checkpoints)

@@ -200,3 +200,10 @@ def test_the_command_line_trains_chooses_and_scores_a_saved_policy(
     saved = "--policy", "saved:path=replay-policy/policy.npz", "--method", "snips"
     assert command("run", "log.parquet", *roles, *saved)[0] == 0
     assert replay.Result.load("replay-out").scores["value"].item() > 0
+
+
+def test_rules_leave_out_a_bound_that_another_implies():
+    age = np.arange(9000) % 60 + 20
+    table = even_table(0.1 + 0.8 * np.eye(3)[(age - 20) // 20], 9000).with_columns(age=age)
+    lines = str(replay.train(read(table, context="age"), "rules", explore=0)).splitlines()
+    assert sorted(line.count("age is") for line in lines) == [1, 1, 2]
