@@ -73,4 +73,7 @@ def handed_over(policy: Policy, training: TrainingSet) -> TrainedPolicy | None:
     else:
         return policy if isinstance(policy, TrainedPolicy) else None
     rows, ranks = len(training.rows), training.aims.ranks
-    return TrainedPolicy(policy.name, explore, rows, problem, encoding, chooser, ranks)
+    learned_from = training.fingerprint if trainer else ""
+    return TrainedPolicy(
+        policy.name, explore, rows, problem, encoding, chooser, ranks, learned_from
+    )

@@ -207,3 +207,8 @@ def test_rules_leave_out_a_bound_that_another_implies():
     table = even_table(0.1 + 0.8 * np.eye(3)[(age - 20) // 20], 9000).with_columns(age=age)
     lines = str(replay.train(read(table, context="age"), "rules", explore=0)).splitlines()
     assert sorted(line.count("age is") for line in lines) == [1, 1, 2]
+
+
+def test_it_gets_no_score_on_the_log_that_it_was_trained_on(known, boosted):
+    result = replay.evaluate(known.log, boosted, ["snips"])
+    assert result.recommended is None and "this very log" in result.scores["note"].item()

@@ -47,6 +47,7 @@ class TrainedPolicy(Frozen):
     encoding: Encoding
     chooser: Any
     ranks: bool = False  # whether a row asks for a whole display
+    fingerprint: str = ""  # of the log that it was trained on
 
     def __repr__(self) -> str:
         return f"<TrainedPolicy '{self.name}', trained on {self.rows:,} rows>"
@@ -175,6 +176,11 @@ class TrainedPolicy(Frozen):
         return POLICY_FILE.read(path, _SCHEMA)
 
     def prepared(self, log: Log, seed: int) -> Frozen:
+        if self.fingerprint == log.summary.fingerprint:
+            raise Unanswerable(
+                "It was trained on this very log, where it would score too high. Score it on a "
+                "later log, or name its spec to have it scored block by block."
+            )
         return (_MatchedRanker if self.ranks or log.ranks else _Matched)(self, log)
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
