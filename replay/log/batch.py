@@ -61,6 +61,12 @@ class Batch:
             return self.candidates
         return np.broadcast_to(np.arange(arms, dtype=np.int32), (len(self), arms))
 
+    def offer_sizes(self, arms: int) -> Integers:
+        """How many arms each row offers."""
+        if self.candidates.shape[1]:
+            return (self.candidates >= 0).sum(axis=1)
+        return np.full(len(self), arms)
+
     def offering(self, arm: Integers) -> "Batch":
         """The same rows with one arm on offer, so that a model does not work out all the others."""
         arm = np.ascontiguousarray(arm, np.int32)

@@ -42,9 +42,9 @@ def is_sorted_by_result(sample: Batch) -> bool:
     return False
 
 
-def fold_of(unit: Integers, folds: int) -> Integers:
-    """Fold f is `Arc(0, f / folds, 1 / folds)`."""
-    return (lottery(unit, 0) * folds).astype(np.intp)
+def fold_of(unit: Integers, folds: int, key: int = 0) -> Integers:
+    """Fold f is `Arc(key, f / folds, 1 / folds)`."""
+    return (lottery(unit, key) * folds).astype(np.intp)
 
 
 def lottery(unit: Integers, key: int) -> Floats:

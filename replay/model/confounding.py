@@ -5,7 +5,7 @@ from scipy.special import chdtrc
 
 from replay.arrays import Floats
 from replay.log.batch import Batch
-from replay.log.splitting import lottery
+from replay.log.splitting import fold_of
 
 FALSE_ALARMS = 0.002
 _GROUPS, _MOST_CELLS, _KEY = 1024, 1 << 22, 0xC0F0
@@ -32,7 +32,7 @@ def weights_matter(rows: Batch, predicted_reward: Floats) -> bool:
     contrast: Floats = inverse / mean(inverse) - 1
     contrast = weight * np.where(np.abs(contrast) > 1e-9, contrast, 0)
     groups = min(_GROUPS, _MOST_CELLS // arms)
-    group = (lottery(rows.unit[known], _KEY) * groups).astype(np.intp)
+    group = fold_of(rows.unit[known], groups, _KEY)
     sums = np.bincount(group * arms + arm, contrast * residual, groups * arms).reshape(groups, arms)
     # The few rows of low propensity may hold no click, and would then seem to have no noise.
     even = np.bincount(arm, contrast**2 * mean(residual**2), arms)

@@ -9,7 +9,7 @@ from replay.arrays import Flags, Floats, Integers
 from replay.log.batch import Batch
 from replay.log.encoding import Encoding
 from replay.log.problem import Problem
-from replay.log.splitting import lottery
+from replay.log.splitting import fold_of
 from replay.model.design import plain_encoding
 from replay.model.reward import RewardModel
 from replay.model.rule_conditions import Condition, Cuts, cuts_of
@@ -109,7 +109,7 @@ def fit_rules(
         return RuleTree(problem.arms, Rule(arm=0), np.arange(len(problem.arms)), has_candidates)
     rng = generator(seed, "rules")
     rows = rows.take(np.argsort(rows.row, kind="stable"))
-    group = (lottery(rows.unit, int(rng.integers(2**63))) * _GROUPS).astype(np.intp)
+    group = fold_of(rows.unit, _GROUPS, int(rng.integers(2**63)))
     with one_blas_thread():
         found = arm_scores(problem, rows, model, rng)
         context, gains = rows.context[found.sample[:_SCREENED_ROWS]], found.gains[:_SCREENED_ROWS]

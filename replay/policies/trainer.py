@@ -16,6 +16,7 @@ from replay.log.encoding import Encoding
 from replay.log.log import Log
 from replay.log.problem import Problem
 from replay.model.boosting import BoostedModel, fit_boosted, source_columns
+from replay.model.confounding import weights_matter
 from replay.model.reward import logged_revenue
 from replay.policies.contract import Frozen
 from replay.policies.frozen.uniform import Uniform
@@ -67,6 +68,11 @@ class TrainingSet:
         return logged_revenue(self.model, self.rows)
 
     @cached_property
+    def confounded(self) -> bool:
+        """Whether the logger knew something about rewards that the context does not hold."""
+        return weights_matter(self.rows, self.predicted)
+
+    @cached_property
     def sample(self) -> Batch:
         """Enough rows for means of the model, which have far less noise than those of rewards."""
         most = max(_SAMPLE_CELLS // (self.rows.candidates.shape[1] or len(self.problem.arms)), 200)
@@ -85,7 +91,7 @@ class TrainingSet:
         baseline = share @ chances[np.arange(len(sample)), sample.slot]
         with suppress(Unanswerable):  # it may know only the logged arm's probability
             baseline = rates(aims.baseline) if aims.baseline else baseline
-        choices = (rows.offered(len(self.problem.arms)) >= 0).sum(axis=1)
+        choices = rows.offer_sizes(len(self.problem.arms))
         matching = (aims.scored_rows or len(rows)) / np.mean(
             np.nan_to_num(rows.propensity, nan=1) ** -2.0 / choices
         )

@@ -87,7 +87,7 @@ def _rates(log: Log) -> tuple[float, float, float, float, float]:
     by_arm = np.zeros((3, arms))
     for batch in log.batches():
         u, r = batch.weight, batch.reward
-        offers = (batch.candidates >= 0).sum(axis=1) if batch.candidates.shape[1] else arms + 0 * u
+        offers = batch.offer_sizes(arms)
         w = u / batch.propensity / offers
         totals += u.sum(), u @ r, u @ r**2, w.sum(), w @ r, u @ offers
         by_arm += [np.bincount(batch.arm, each, arms) for each in (w, w * r, w * w)]

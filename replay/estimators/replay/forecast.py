@@ -40,7 +40,7 @@ class Forecast:
 
     @property
     def simulated_horizon(self) -> int:
-        """The simulator's default: replay's own where there is one, so that the two compare."""
+        """For `tune` to simulate: replay's own where there is one, so that the two compare."""
         replayable = self.horizon >= SHORTEST_DEFAULT_HORIZON
         return self.horizon if replayable else _HORIZON_WITHOUT_REPLAY
 

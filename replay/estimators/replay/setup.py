@@ -49,8 +49,7 @@ def forecast_for(method: Variant, log: Log) -> Forecast:
     sample = log.sample(_DR_NS_SAMPLE, np.random.default_rng(0))
     limits = sample.propensity / sample.weight
     threshold = max(float(np.quantile(limits, _DR_NS_QUANTILE, method="lower")), exact.threshold)
-    slots = sample.candidates.shape[1]
-    choices = (sample.candidates >= 0).sum(axis=1) if slots else len(log.problem.arms)
+    choices = sample.offer_sizes(len(log.problem.arms))
     by_uniform_choice = len(log) * np.mean(np.minimum(threshold / limits, 1) / choices)
     # A learner that favours rarely logged arms keeps fewer rows than uniform choice does.
     kept = max(exact.kept_rows, float(by_uniform_choice) / 2)

@@ -19,9 +19,7 @@ class Uniform(Frozen):
         return eligible / eligible.sum(axis=1, keepdims=True)
 
     def logged_probability(self, problem: Problem, batch: Batch) -> Floats:
-        if batch.candidates.shape[1]:
-            return 1 / (batch.candidates >= 0).sum(axis=1)
-        return np.full(len(batch), 1 / len(problem.arms))
+        return 1 / batch.offer_sizes(len(problem.arms))
 
 
 POLICY = Uniform

@@ -9,7 +9,6 @@ import numpy as np
 from replay.arrays import Floats, Integers
 from replay.errors import InputError, Unanswerable
 from replay.log.batch import BY_SLOT, Batch, offers
-from replay.model.confounding import weights_matter
 from replay.policies.contract import NO_SLOT
 from replay.policies.learner import Learner, Run, logged_rounds
 from replay.policies.loop import Rounds
@@ -80,7 +79,7 @@ def taught(learner: Learner, training: TrainingSet, rows: Batch) -> FrozenLearne
 
     if not favours_contexts(rows):
         return fresh(False)
-    if not learner.sees_context or weights_matter(training.rows, training.predicted):
+    if not learner.sees_context or training.confounded:
         return fresh(True)
     frozen = fresh(False)
     # One that turns out to ignore the context has taken the logger's targeting for the arms' merit.

@@ -16,7 +16,6 @@ from replay.log.batch import BY_SLOT, Batch
 from replay.log.encoding import Encoding
 from replay.log.log import Log, require_log
 from replay.log.problem import Problem
-from replay.model.confounding import weights_matter
 from replay.policies.contract import Frozen
 from replay.policies.parts.history import KeepsRows
 from replay.policies.ranking.filling import Filling
@@ -145,7 +144,7 @@ class TrainedPolicy(Frozen):
         outcome = _places("outcome", *labels).astype(np.int16)
         run, rng, matched = chooser.run, generator(self.rows, "update"), _Matched(self, log)
         confounded = favours_contexts((training := TrainingSet.of(log, 0)).rows) and (
-            bool(chooser.ranking) or weights_matter(training.rows, training.predicted)
+            bool(chooser.ranking) or training.confounded
         )
         rows = log.sample_in_order(training_rows(log), rng, matched.columns)
         seen = matched.requests(log.problem, rows).batch
