@@ -17,20 +17,30 @@ from typing import Any, TypeVar
 from numba import njit, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
-from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import lower_builtin, overload, register_jitable, type_callable
 
-from replay.runtime.compilers import EntryCompiler, KernelCompiler
+from replay.runtime.compilers import (
+    EntryCompiler,
+    InlineKernelCompiler,
+    KernelCompiler,
+    LanesCompiler,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 # Flags are named one by one so that NaN and infinity keep their meaning.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": True}
+_ENTRY = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Let compiled code call this function."""
+    """Let compiled code call this function.
+
+    This package's own count no references. So they cannot create arrays, and any that they return
+    to a user's kernel must be `borrowed`.
+    """
     # Left unset, `forceinline` is inherited from the caller, which multiplies compile time.
     return _callable_when_compiled(function, inline=False)
 
@@ -41,9 +51,11 @@ def inline_kernel(function: Function) -> Function:
 
 
 def _callable_when_compiled(function: Function, inline: bool) -> Function:
-    # A user's kernel may print, for which it needs machine code and an environment of its own.
-    pipeline = KernelCompiler if function.__module__.startswith("replay.") else Compiler
-    options = _OPTIONS | {"forceinline": inline, "pipeline_class": pipeline}
+    # A user's kernel may print or create arrays, for which it needs all of Numba's compiler.
+    options = _OPTIONS | {"forceinline": inline}
+    if function.__module__.startswith("replay."):
+        pipeline = InlineKernelCompiler if inline else KernelCompiler
+        options |= {"pipeline_class": pipeline, "forceinline": False, "_nrt": False}
     return register_jitable(no_cfunc_wrapper=True, **options)(function)
 
 
@@ -55,15 +67,22 @@ def spliced(function: Function) -> Any:
     return njit(inline="always", **_OPTIONS)(function)
 
 
-def entry(function: Function, *, counts: bool = True, cached: bool = True) -> Function:
-    """Compile this function on its first call from Python, and keep the result on disk.
+def entry(function: Function) -> Function:
+    """Compile this function on its first call from Python, and keep the result on disk."""
+    return _cached(function, _ENTRY | {"pipeline_class": EntryCompiler})
 
-    One that `counts` no references compiles faster, and cannot itself create arrays.
-    """
-    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "_nrt": counts}
-    options["pipeline_class"] = EntryCompiler
-    if not cached:
-        return njit(**options)(function)
+
+def lanes_entry(function: Function) -> Function:
+    """An entry whose vector arithmetic is all explicit, and which creates no array."""
+    return _cached(function, _ENTRY | {"pipeline_class": LanesCompiler, "_nrt": False})
+
+
+def passing_entry(function: Function) -> Function:
+    """An entry that is not kept, and creates no array itself."""
+    return njit(**_ENTRY | {"pipeline_class": EntryCompiler, "_nrt": False})(function)
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
     # Numba notices edits to the entry's own file alone, so the name carries the other files.
     sources = sorted({_digest(file) for each in _reached(function, set()) for file in _files(each)})
     function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
@@ -137,22 +156,28 @@ def _compiled_copy_start(target: Any, source: Any) -> Callable[[Any, Any], None]
     return loop
 
 
-@intrinsic
-def borrowed(_typing: Any, value: Any) -> Any:
+def borrowed(value: Value) -> Value:
     """The same arrays, or tuples of them, without reference counts.
 
     Counting is atomic and would cost more than most policies' arithmetic. The caller must keep
     the original alive, as Python does for an entry's arguments.
     """
+    return value
 
-    def strip(context: Any, builder: Any, kind: Any, item: Any) -> Any:
+
+type_callable(borrowed)(lambda _: lambda value: value)
+
+
+@lower_builtin(borrowed, types.Any)
+def _emit_borrowed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def strip(kind: Any, item: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
             parts = zip(kind, cgutils.unpack_tuple(builder, item), strict=True)
-            return context.make_tuple(builder, kind, [strip(context, builder, *p) for p in parts])
+            return context.make_tuple(builder, kind, [strip(*each) for each in parts])
         if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
             view = cgutils.create_struct_proxy(kind)(context, builder, value=item)
             view.meminfo = cgutils.get_null_value(view.meminfo.type)
             return view._getvalue()
         return item
 
-    return value(value), lambda context, builder, _, args: strip(context, builder, value, args[0])
+    return strip(signature.args[0], values[0])

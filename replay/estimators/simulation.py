@@ -22,17 +22,18 @@ from replay.simulation.truth import fit
 _SHORTEST, _LONGEST = 10_000, 5_000_000
 # A long run has little Monte Carlo variance, so there are fewer, to about this many rounds in all.
 _FEWEST_RUNS, _MOST_RUNS, _ROUNDS = 6, 24, 600_000
+_ROUNDS_TO_CHECK = 200_000  # for those that only set the simulator against replay
 # From this horizon a second run in an environment would only repeat the first.
-_SETTLED = 200_000
+_SETTLED = 100_000
 
 
 def _horizon(log: Log, settings: MethodSettings) -> int:
     return settings.horizon or int(np.clip(len(log), _SHORTEST, _LONGEST))
 
 
-def _runs(horizon: int, settings: MethodSettings) -> tuple[int, int]:
+def _runs(horizon: int, rounds: int, settings: MethodSettings) -> tuple[int, int]:
     """In all, and in each drawn environment."""
-    runs = settings.runs or int(np.clip(_ROUNDS // horizon, _FEWEST_RUNS, _MOST_RUNS))
+    runs = settings.runs or int(np.clip(rounds // horizon, _FEWEST_RUNS, _MOST_RUNS))
     if horizon >= _SETTLED and not settings.runs:
         return runs // RUNS_PER_ENVIRONMENT, 1
     return runs, RUNS_PER_ENVIRONMENT
@@ -41,8 +42,9 @@ def _runs(horizon: int, settings: MethodSettings) -> tuple[int, int]:
 def simulated_rounds(log: Log, settings: MethodSettings) -> int:
     """Of each policy, with those that are checked against replay."""
     longest, reach = _horizon(log, settings), forecast(log).horizon
-    horizons = [longest, reach] if longest > reach >= SHORTEST_DEFAULT_HORIZON else [longest]
-    return sum(horizon * _runs(horizon, settings)[0] for horizon in horizons)
+    checking = reach * _runs(max(reach, 1), _ROUNDS_TO_CHECK, settings)[0]
+    checks = longest > reach >= SHORTEST_DEFAULT_HORIZON
+    return longest * _runs(longest, _ROUNDS, settings)[0] + checks * checking
 
 
 def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
@@ -56,14 +58,15 @@ def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]
     scoring.tables |= diagnosis.tables
     scoring.checks += diagnosis.checks
 
-    def simulated(horizon: int) -> list[Estimate]:
-        runs, repeats = _runs(horizon, settings)
+    def simulated(horizon: int, rounds: int) -> list[Estimate]:
+        runs, repeats = _runs(horizon, rounds, settings)
         return simulate_policies(
             truth,
             policies,
             horizon=horizon,
             runs=runs,
             repeats=repeats,
+            guided=runs < _MOST_RUNS and not settings.runs,
             seed=settings.seed,
             runner=scoring.runner,
             schedule=settings.schedule,
@@ -71,11 +74,11 @@ def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]
 
     reach = forecast(log).horizon
     horizon = _horizon(log, settings)
-    estimates = modelled = simulated(horizon)
+    estimates = modelled = simulated(horizon, _ROUNDS)
     if replayed := [each for each in scoring.estimates if each.method == "replay"]:
         learners = [each for each in policies if isinstance(each, Learner)]
         if learners and horizon > reach >= SHORTEST_DEFAULT_HORIZON:
-            modelled = simulated(reach)
+            modelled = simulated(reach, _ROUNDS_TO_CHECK)
             if settings.horizon:
                 shorter = replace(scoring, settings=settings.model_copy(update={"horizon": None}))
                 with suppress(Unanswerable):

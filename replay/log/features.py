@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import inline_kernel
+from replay.compiled import borrowed, inline_kernel
 
 MOST_PRODUCT_FEATURES = 256
 
@@ -98,6 +98,7 @@ def fill_z(features: FeatureMap, context: Floats, z: Floats) -> None:
 def block_and_x(features: FeatureMap, z: Floats, arm: int, scratch: Floats) -> tuple[int, Floats]:
     """The arm's block of weights and its x, which the next call may overwrite."""
     _end_z(features.of_candidates, arm, z)
+    features, z, scratch = borrowed((features, z, scratch))
     if not features.shared:
         return arm, z
     if len(z) == 1:

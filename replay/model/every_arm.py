@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import borrowed, entry
+from replay.compiled import borrowed, lanes_entry
 from replay.runtime.lanes import TERMS_AT_ONCE, combined, exp, get, larger, load, put, step, store
 
 _ARMS = 8
@@ -36,6 +36,7 @@ def every_arm(
     return results
 
 
+@lanes_entry
 def _fill(
     table: Floats, revenue: Floats, z: Floats, luck: Floats, space: Any, results: Any
 ) -> None:
@@ -64,6 +65,3 @@ def _fill(
         for arm in range(len(passed) if len(luck) else 0):
             outcome = np.uint16(np.int32(passed[arm]))
             outcomes[i, arm], rewards[i, arm] = outcome, revenue[outcome]
-
-
-_fill = entry(_fill, counts=False)

@@ -1,6 +1,6 @@
-"""A row of numbers in one vector register, for kernels that treat many arms alike.
+"""A row of numbers in vector registers, for kernels that treat many arms alike.
 
-A value has 16 float32s or 8 float64s, as the array that it came from. Arithmetic takes plain
+A value has 32 float32s or 8 float64s, as the array that it came from. Arithmetic takes plain
 numbers too. From Python, the values are NumPy arrays.
 """
 
@@ -18,14 +18,23 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from replay.arrays import Floats
 
 Lanes = Any
-BYTES = 64
+_COUNTS = {4: 32, 8: 8}  # by size in bytes. Two registers' worth hides the wait for each result
+_CACHE_LINE = 64
 TERMS_AT_ONCE = 4  # separate sums, so that no addition waits for the one before
 _INDEX, _INT32 = ir.IntType(64), ir.IntType(32)
 
 
+def aligned_zeros(rows: int, kind: str) -> Floats:
+    """Rows for `get` and `put`. A row that straddled two cache lines would take twice as long."""
+    lanes = _COUNTS[np.dtype(kind).itemsize]
+    space = np.zeros((rows + 1) * lanes, kind)
+    start = -space.ctypes.data % _CACHE_LINE // space.itemsize
+    return space[start : start + rows * lanes].reshape(rows, lanes)
+
+
 def load(row: Floats, start: int) -> Lanes:
     """Past the row's end, the lanes hold 0."""
-    lanes = np.zeros(BYTES // row.itemsize, row.dtype)
+    lanes = np.zeros(_COUNTS[row.itemsize], row.dtype)
     lanes[: len(row) - start] = row[start : start + len(lanes)]
     return lanes
 
@@ -63,6 +72,7 @@ def step(lanes: Lanes, edge: Any) -> Lanes:
 
 
 def top(lanes: Lanes) -> float:
+    """Of lanes that hold no NaN."""
     return float(lanes.max())
 
 
@@ -87,7 +97,7 @@ def sqrt(lanes: Lanes) -> Lanes:
 class _Type(types.Type):
     def __init__(self, element: Any) -> None:
         self.element, self.bits = element, element.bitwidth
-        self.count = 8 * BYTES // self.bits
+        self.count = _COUNTS[self.bits // 8]
         self.vector = ir.VectorType(
             ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.count
         )
@@ -178,7 +188,8 @@ class _Emitter:
         return self.builder.select(reached, self.all(1.0), self.all(0.0))
 
     def top(self, lanes: Any) -> Any:
-        return self.call("vector.reduce.fmax.{}", lanes, result=self.vector.element)
+        element = self.vector.element
+        return self.call("vector.reduce.fmax.{}", lanes, result=element, fastmath=["nnan"])
 
     def lane_sum(self, lanes: Any) -> Any:
         element = self.vector.element

@@ -1,7 +1,7 @@
 """The environments that a fit leaves possible, for a simulation to draw from."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
@@ -36,10 +36,7 @@ class EnvironmentPosterior:
         weights.common[:, 0] -= self._inflation(weights.plus(self.mode, -1))
         revenue = rng.normal(self.problem.revenue, self.revenue_error)
         problem = replace(self.problem, revenue=revenue.clip(*self.problem.reward_range))
-        weight = self.pool.weight
-        # A bootstrap of the pool, which is itself only a sample of who comes.
-        chances = weight / weight.sum() if np.ptp(weight) else None
-        contexts = partial(_rows_from, self.pool, rng.choice(len(weight), len(weight), p=chances))
+        contexts = _Bootstrap(self.pool, int(rng.integers(2**63)))
         return fitted_environment(problem, self.design, weights, contexts)
 
     def _inflation(self, change: Weights) -> Floats:
@@ -66,5 +63,18 @@ def fitted_environment(
     return Environment(problem, design.arm_weights(weights), contexts, features, None, listed)
 
 
-def _rows_from(pool: Batch, members: Integers, rows: int, rng: np.random.Generator) -> Batch:
-    return pool.take(members[rng.integers(len(members), size=rows)])
+@dataclass(frozen=True, eq=False)
+class _Bootstrap:
+    """Draws rows from a bootstrap of the pool, which is itself only a sample of who comes."""
+
+    pool: Batch
+    seed: int
+
+    def __call__(self, rows: int, rng: np.random.Generator) -> Batch:
+        return self.pool.take(self._members[rng.integers(len(self.pool), size=rows)])
+
+    @cached_property
+    def _members(self) -> Integers:
+        weight = self.pool.weight
+        chances = weight / weight.sum() if np.ptp(weight) else None
+        return np.random.default_rng(self.seed).choice(len(weight), len(weight), p=chances)

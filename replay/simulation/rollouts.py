@@ -7,7 +7,6 @@ revenue of the chosen arm, which has the mean of the drawn revenue and less nois
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,8 +18,9 @@ from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.learner import AT_ONCE, Run, Schedule
 from replay.policies.specs import Policy
-from replay.runtime.tasks import Runner, generator
+from replay.runtime.tasks import Runner, generator, one_blas_thread
 from replay.simulation.environment import Environment
+from replay.simulation.guides import ENVIRONMENTS, Guide, guides_for
 from replay.simulation.posterior import EnvironmentPosterior
 from replay.simulation.rounds import Chunk, draw_chunks
 from replay.simulation.run_means import RunMean
@@ -30,7 +30,7 @@ CURVE_POINTS = 60
 # Two runs in each drawn environment tell posterior variance from Monte Carlo variance.
 RUNS_PER_ENVIRONMENT = 2
 # A longer run works out these from evenly spaced rounds.
-_ROUNDS_FOR_SHARES, _FROZEN_CELLS = 50_000, 10_000_000
+_ROUNDS_FOR_SHARES, _FROZEN_CELLS = 20_000, 4_000_000
 
 
 def simulate_policies(
@@ -43,11 +43,13 @@ def simulate_policies(
     runner: Runner | None = None,
     schedule: Schedule = AT_ONCE,
     repeats: int = RUNS_PER_ENVIRONMENT,
+    guided: bool = False,
 ) -> list[Estimate]:
     """One estimate per policy. Frozen policies must have been prepared.
 
     The bounds hold Monte Carlo variance. On a fit they hold posterior variance as well,
-    and `runs` is rounded up to whole environments of `repeats` runs.
+    and `runs` is rounded up to whole environments of `repeats` runs. If those are few, `guided`
+    takes most of that variance from many more that are not played.
     """
     for name, count in (("horizon", horizon), ("runs", runs)):
         if not isinstance(count, int | np.integer) or count < 1:
@@ -59,8 +61,13 @@ def simulate_policies(
     job = _Job(source, tuple(policies), int(horizon), repeats, seed, schedule)
     results = (runner or Runner()).map("Simulating", _play_environment, job, -(-runs // repeats))
     stacked = {name: np.concatenate([each[name] for each in results], 1) for name in results[0]}
+    guides: Sequence[Guide | None] = [None] * len(policies)
+    if guided and isinstance(source, EnvironmentPosterior):
+        with one_blas_thread():
+            drawn = map(job.environment, range(max(ENVIRONMENTS, len(results))))
+            guides = guides_for(policies, drawn, source.problem, source.pool)
     return [
-        _estimate(job, policy.name, {name: values[i] for name, values in stacked.items()})
+        _estimate(job, policy.name, {name: each[i] for name, each in stacked.items()}, guides[i])
         for i, policy in enumerate(policies)
     ]
 
@@ -77,6 +84,11 @@ class _Job:
     repeats: int
     seed: int
     schedule: Schedule
+
+    def environment(self, number: int) -> Environment:
+        if isinstance(self.source, Environment):
+            return self.source
+        return self.source.draw(generator(self.seed, "simulated environment", number))
 
     @property
     def marks(self) -> np.ndarray:
@@ -98,6 +110,7 @@ class _Player:
         self.revenue, self.regret = np.zeros((2, len(self.marks)))
         self.outcomes, self.arms = np.zeros(len(problem.outcomes)), np.zeros(len(problem.arms))
         self.seconds, self.note = 0.0, ""
+        self.stride = -(-job.horizon // _ROUNDS_FOR_SHARES)
 
     def play(self, chunk: Chunk) -> None:
         if self.note:
@@ -110,9 +123,11 @@ class _Player:
         except Unanswerable as reason:
             self.note = str(reason)
             return
-        span = np.searchsorted(self.marks, chunk.row, side="right")
-        self.revenue += np.bincount(span, earned, len(self.marks))
-        self.regret += np.bincount(span, best - earned, len(self.marks))
+        ends = (self.marks - chunk.row[0]).clip(0, len(earned))
+        spans = np.flatnonzero(np.diff(ends, prepend=0))
+        starts = np.append(0, ends[spans[:-1]])
+        self.revenue[spans] += np.add.reduceat(earned, starts)
+        self.regret[spans] += np.add.reduceat(best - earned, starts)
 
     def _learn(self, run: Run, chunk: Chunk) -> tuple[Floats, Floats]:
         rounds = chunk.rounds
@@ -121,12 +136,12 @@ class _Player:
         began = time.thread_time()
         slot = run.play(rounds).slot
         self.seconds += time.thread_time() - began
-        rows, stride = np.arange(len(slot)), -(-run.horizon // _ROUNDS_FOR_SHARES)
-        shown = chunk.every(stride).showing(slot[::stride])
+        shown = chunk.every(self.stride).showing(slot[:: self.stride])
         self.outcomes += shown.probabilities.mean(axis=(1, 2)) * len(slot)
-        arms = chunk.batch.offered(len(self.arms))[rows, slot]
+        cells, candidates = chunk.first_cells + slot, chunk.batch.candidates
+        arms = candidates.take(cells) if candidates.size else slot
         self.arms += np.bincount(arms, minlength=len(self.arms))
-        return chunk.revenue[rows, slot], chunk.best
+        return chunk.revenue.take(cells), chunk.best
 
     def _apply(self, policy: Frozen, chunk: Chunk) -> tuple[Floats, Floats]:
         """Its rounds are all alike, so in a long run with many arms one stands for several."""
@@ -138,7 +153,9 @@ class _Player:
         chances = policy.distribution(self.problem, some.batch)
         self.seconds += (time.thread_time() - began) * rounds / len(chances)
         in_all = chances * np.bincount(stands_for)[:, None]
-        self.outcomes += np.einsum("krs,rs->k", some.probabilities, in_all)
+        fewer = max(self.stride // stride, 1)
+        counted = np.einsum("krs,rs->k", some.every(fewer).probabilities, in_all[::fewer])
+        self.outcomes += counted * rounds / counted.sum()
         arms = some.batch.offered(len(self.arms)).clip(0)
         self.arms += np.bincount(arms.ravel(), in_all.ravel(), len(self.arms))
         return np.einsum("rs,rs->r", some.revenue, chances)[stands_for], some.best[stands_for]
@@ -146,9 +163,7 @@ class _Player:
 
 def _play_environment(job: _Job, number: int) -> Arrays:
     """Each total, by policy and run."""
-    environment = job.source
-    if not isinstance(environment, Environment):
-        environment = environment.draw(generator(job.seed, "simulated environment", number))
+    environment = job.environment(number)
     runs = [_play_run(job, environment, number * job.repeats + i) for i in range(job.repeats)]
     return {name: np.stack([run[name] for run in runs], 1) for name in runs[0]}
 
@@ -164,7 +179,7 @@ def _play_run(job: _Job, environment: Environment, number: int) -> Arrays:
     return {name: np.array([getattr(player, name) for player in players]) for name in totals}
 
 
-def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
+def _estimate(job: _Job, policy: str, totals: Arrays, guide: Guide | None) -> Estimate:
     horizon, marks, runs = job.horizon, job.marks, len(totals["note"])
     if note := max(totals["note"].tolist()):
         return unanswered(policy, note)
@@ -174,13 +189,23 @@ def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
     early = marks[marks <= min(-(-4 * horizon // 5), horizon - 1)]
     late = totals["revenue"][:, len(early) :].sum(axis=1) / (horizon - early.max(initial=0))
 
-    drawn = not isinstance(job.source, Environment)
-    mean = partial(RunMean.of, repeats=job.repeats, drawn=drawn)
-    value = mean(so_far[:, -1], limits=limits)
-    values, regrets = (
-        mean(so_far, limits=limits),
-        mean(regret, limits=regret_limits),
-    )
+    def mean(values: Floats) -> RunMean:
+        if guide is None:
+            return RunMean.of(values, job.repeats, limits, not isinstance(job.source, Environment))
+        return RunMean.guided(values, guide_for(values), job.repeats, limits)
+
+    def guide_for(values: Floats) -> Floats:
+        assert guide is not None
+        return guide.like(values.reshape(-1, job.repeats, *values.shape[1:]).mean(axis=1))
+
+    def mean_regret(at: int | slice) -> RunMean:
+        if guide is None:
+            drawn = not isinstance(job.source, Environment)
+            return RunMean.of(regret[:, at], job.repeats, regret_limits, drawn)
+        behind = (guide.best[:, None] - guide_for(so_far)) * marks
+        return RunMean.guided(regret[:, at], behind[:, at], job.repeats, regret_limits)
+
+    value, values, regrets = mean(so_far[:, -1]), mean(so_far), mean_regret(slice(None))
     curve = {"round": marks, "value": values.value, "regret": regrets.value}
     curve |= zip(
         ("low", "high", "regret_low", "regret_high"), (*values.ends(), *regrets.ends()), strict=True
@@ -193,8 +218,8 @@ def _estimate(job: _Job, policy: str, totals: Arrays) -> Estimate:
         value=float(value.value),
         bounds=value.bounds,
         variance=float(value.variance),
-        last_fifth=mean(late, limits=limits).interval,
-        regret=mean(regret[:, -1], limits=regret_limits).interval,
+        last_fifth=mean(late).interval,
+        regret=mean_regret(-1).interval,
         runs=runs,
         outcome_shares=totals["outcomes"].mean(axis=0) / horizon,
         arm_shares=totals["arms"].mean(axis=0) / horizon,

@@ -12,8 +12,8 @@ from replay.log.prices import slot_revenue
 from replay.policies.loop import EVERY_SLOT, Rounds
 from replay.simulation.environment import Environment
 
-_CELLS = 1 << 18  # probabilities held at a time
-_MANY_SLOTS, _LONGER = 128, 16  # where a chunk would hold too few rounds to repay its handling
+_CELLS = 1 << 19  # probabilities held at a time
+_MANY_SLOTS, _LONGER = 128, 8  # where a chunk would hold too few rounds to repay its handling
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,14 @@ class Chunk:
     @cached_property
     def best(self) -> Floats:
         """The highest revenue of each row."""
-        eligible = self.batch.candidates >= 0 if self.batch.candidates.shape[1] else True
-        return self.revenue.max(axis=1, where=eligible, initial=-np.inf)
+        revenue, candidates = self.revenue, self.batch.candidates
+        revenue = np.where(candidates >= 0, revenue, -np.inf) if candidates.size else revenue
+        return revenue.take(self.first_cells + revenue.argmax(axis=1))  # quicker than `max`
+
+    @cached_property
+    def first_cells(self) -> Integers:
+        """Where each row starts in a flat array of rows by slots."""
+        return np.arange(0, self.revenue.size, self.revenue.shape[1])
 
     @cached_property
     def rounds(self) -> Rounds:
@@ -52,13 +58,20 @@ class Chunk:
         """One round in this many."""
         if stride == 1:
             return self
-        rows = np.arange(0, len(self.row), stride)
-        return Chunk(self.environment, self.batch.take(rows), self.row[rows], self.luck[rows])
+        if stride not in self._thinned:
+            rows = np.arange(0, len(self.row), stride)
+            parts = self.batch.take(rows), self.row[rows], self.luck[rows]
+            self._thinned[stride] = Chunk(self.environment, *parts)
+        return self._thinned[stride]
 
     def showing(self, slot: Integers) -> "Chunk":
         """The same rounds, with only that slot's arm on offer."""
         arm = self.batch.offered(len(self.environment.problem.arms))[np.arange(len(slot)), slot]
         return replace(self, batch=self.batch.offering(arm))
+
+    @cached_property
+    def _thinned(self) -> dict[int, "Chunk"]:
+        return {}
 
     @cached_property
     def _by_slot(self) -> tuple[Floats, Integers, Floats]:

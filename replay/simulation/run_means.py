@@ -1,6 +1,6 @@
 """Means over simulated runs, with bounds that hold Monte Carlo and posterior variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -17,6 +17,29 @@ class RunMean:
     variance: Floats
     freedom: int
     limits: tuple[float, float]
+    known: Floats | float = 0.0  # the part of the variance that comes from a guide's many draws
+    known_freedom: int = 1
+
+    @staticmethod
+    def guided(
+        values: Floats, guide: Floats, repeats: int, limits: tuple[float, float]
+    ) -> "RunMean":
+        """`guide` is by drawn environment, and `values` are those of runs in the first few."""
+        played = guide[: len(values) // repeats]
+        rest = values - played.repeat(repeats, axis=0)
+        alone = RunMean.of(rest, repeats, (-np.inf, np.inf), drawn=True)
+        # A learner gains more than its guide where arms differ more, so the two move together.
+        products = (rest - alone.value) * (played - played.mean(axis=0)).repeat(repeats, axis=0)
+        together = products.sum(axis=0).clip(0) / max(len(values) - repeats, 1)
+        known = guide.var(axis=0, ddof=1) + 2 * together
+        return replace(
+            alone,
+            value=(alone.value + guide.mean(axis=0)).clip(*limits),
+            variance=alone.variance + known,
+            limits=limits,
+            known=known,
+            known_freedom=len(guide) - 1,
+        )
 
     @staticmethod
     def of(values: Floats, repeats: int, limits: tuple[float, float], drawn: bool) -> "RunMean":
@@ -38,7 +61,8 @@ class RunMean:
         return RunMean(mean, variance, environments - 1, limits)
 
     def ends(self, alpha: float = 0.05) -> Floats:
-        reach = stdtrit(self.freedom, 1 - alpha / 2) * np.sqrt(self.variance)
+        few, many = stdtrit([self.freedom, self.known_freedom], 1 - alpha / 2) ** 2
+        reach = np.sqrt(few * (self.variance - self.known) + many * self.known)
         return np.clip([self.value - reach, self.value + reach], *self.limits)
 
     def bounds(self, alpha: float) -> tuple[float, float]:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
-from replay.compiled import entry
+from replay.compiled import passing_entry
 from replay.policies.baselines.beta_race import reshape
 from replay.policies.learner import Run
-from replay.policies.multinomial import screen
+from replay.policies.parts import screen
 from replay.policies.specs import as_policy
 from replay.runtime.lanes import exp, load, log, store
 from replay.simulation.rounds import draw_chunks
@@ -15,7 +15,7 @@ from replay.simulation.synthetic import random_environment
 
 
 def exp_and_log(values, exps, logs):
-    for start in range(0, len(values), 64 // values.itemsize):
+    for start in range(0, len(values), 8):
         store(exps, start, exp(0.0 - load(values, start)))
         store(logs, start, log(load(values, start)))
 
@@ -24,27 +24,31 @@ def exp_and_log(values, exps, logs):
 def test_lanes_agree_with_numpy(kind, error):
     values = np.geomspace(1e-6, 30, 1001, dtype=kind)
     exps, logs = np.full((2, 1002), 7, kind)
-    entry(exp_and_log, cached=False)(values, exps[:-1], logs[:-1])
+    passing_entry(exp_and_log)(values, exps[:-1], logs[:-1])
     np.testing.assert_allclose(exps[:-1], np.exp(-values), error)
     np.testing.assert_allclose(logs[:-1], np.log(values), error, error)
     assert exps[-1] == logs[-1] == 7
 
 
-@pytest.mark.parametrize("name", ["mnl-bayes", "mnl-ucb"])
+@pytest.mark.parametrize("name", ["mnl-bayes", "mnl-ucb", "linucb", "ada-ofu-ecolog"])
 @pytest.mark.parametrize("base", [[-2.3, -3, -4], [0.5, -0.5], [-6.0]])
-@pytest.mark.parametrize("offered", [0, 12])
-def test_the_screen_changes_no_choice(name, base, offered, monkeypatch):
-    environment, rng = random_environment(37, 5, base, 0.3, 0.3), np.random.default_rng(0)
+@pytest.mark.parametrize(("arms", "offered"), [(37, 0), (37, 12), (37, 37), (7, 0)])
+def test_the_screen_changes_no_choice(name, base, arms, offered, monkeypatch):
+    environment, rng = random_environment(arms, 5, base, 0.3, 0.3), np.random.default_rng(0)
     rounds = next(draw_chunks(environment, 1500, rng)).rounds
-    offers = rng.permuted(np.tile(np.arange(37, dtype="i4"), (len(rounds.row), 1)), axis=1)
+    offers = rng.permuted(np.tile(np.arange(arms, dtype="i4"), (len(rounds.row), 1)), axis=1)
     rounds = rounds._replace(candidates=offers[:, :offered].copy())
     screened = Run(as_policy(name), environment.problem, 10_000, rng)
     monkeypatch.setattr(screen, "_FEWEST_ARMS", 100)
     plain = Run(as_policy(name), environment.problem, 10_000, rng)
-    assert len(screened.state.state.screen.table) > len(plain.state.state.screen.table) == 0
+    assert (
+        len(screened.state.state.scratch_screen.table)
+        > len(plain.state.state.scratch_screen.table)
+        == 0
+    )
 
     # Both are taught the same rounds, in which every arm is seen, so that no scores tie.
-    arm = np.arange(len(rounds.row), dtype="i4")[:, None] % 37
+    arm = np.arange(len(rounds.row), dtype="i4")[:, None] % arms
     questions = rounds._replace(known=np.full(len(arm), -1, "i4"))
     for run in (screened, plain):
         run.play(rounds._replace(candidates=arm))
@@ -76,10 +80,10 @@ def test_thompson_picks_among_many_arms_as_if_it_drew_them_all(bar):
         run.play(rounds)
     state = run.state.state
     if bar:
-        state.race.bar[0] = bar
-        for arm, shapes in enumerate(state.race.shapes):
-            reshape(state.race, arm, *shapes)
-    assert np.isfinite(state.race.hazard).mean() > 0.8
+        state.scratch_race.bar[0] = bar
+        for arm, shapes in enumerate(state.scratch_race.shapes):
+            reshape(state.scratch_race, arm, *shapes)
+    assert np.isfinite(state.scratch_race.hazard).mean() > 0.8
     questions = rounds._replace(known=np.full(1000, -1, "i4"))
     chosen = np.concatenate([run.play(questions, complete=True).slot for _ in range(30)])
     plain = rng.beta(state.ups, state.downs, (30_000, 120)).argmax(axis=1)

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from replay.arrays import Floats
+from replay.arrays import Floats, Integers
 from replay.compiled import kernel
 from replay.simd import keep_small
 
 _HAZARD = 6.0  # the bar is set so that no draw passes it with a chance of about exp(-this)
 _HALVINGS = 16
+_GROWTH = 1.03  # of the count of rounds, after which the bar is moved
+ROUNDS, NEXT_MOVE = 0, 1
 
 
 class Race(NamedTuple):
@@ -23,11 +25,13 @@ class Race(NamedTuple):
     bar: Floats  # one number
     decay: Floats  # of each arm's exponential
     hazard: Floats  # -ln(1 - its mass); infinite for an arm that is simply drawn
+    counts: Integers  # ROUNDS, and that of the NEXT_MOVE of the bar. The first round moves it
 
 
-def race_of(arms: int, alpha: float, beta: float) -> Race:
-    shapes = np.tile([float(alpha), float(beta)], (arms, 1))
-    return Race(shapes, np.zeros(1), np.ones(arms), np.full(arms, np.inf))
+def race_of(arms: int) -> Race:
+    return Race(
+        np.ones((arms, 2)), np.zeros(1), np.ones(arms), np.ones(arms), np.zeros(2, np.int64)
+    )
 
 
 @kernel
@@ -56,6 +60,7 @@ def move_bar(race: Race) -> None:
             hazard -= math.log(math.erfc(-z) / 2 + 1e-300) if z < 3 else 0.0
         low, high = (middle, high) if hazard > _HAZARD else (low, middle)
     race.bar[0] = low
+    race.counts[NEXT_MOVE] = int(race.counts[ROUNDS] * _GROWTH) + len(race.shapes)
     for arm in range(len(race.shapes)):
         reshape(race, arm, race.shapes[arm, 0], race.shapes[arm, 1])
 

@@ -6,21 +6,23 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Offer, Priced
-from replay.policies.parts.ellipsoids import at_best, at_centre, best_is_below
+from replay.policies.parts.ellipsoids import at_best, highest_at_best
 from replay.policies.parts.ridge import Ridge, add_to_ridge, empty_ridge
-from replay.policies.parts.rules import highest, highest_paying, paid
+from replay.policies.parts.rules import highest_paying, paid
+from replay.policies.parts.screen import screen_for
 from replay.policies.parts.settings import NonNegative, Positive
 
 
 def start(
     problem: Problem, horizon: int, *, exploration: NonNegative = 2.0, ridge: Positive = 1.0
 ) -> Ridge:
-    return empty_ridge(problem, exploration, ridge)
+    state = empty_ridge(problem, exploration, ridge)
+    return state._replace(scratch_screen=screen_for(problem, 1, 1))
 
 
 @inline_kernel
 def choose(state: Ridge, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(at_best, state.sets, offer, rng, at_centre, best_is_below)
+    return highest_at_best(state.sets, state.scratch_screen, offer, rng)
 
 
 @inline_kernel

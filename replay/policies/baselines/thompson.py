@@ -5,16 +5,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from replay.arrays import Floats, Integers
+from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
-from replay.policies.baselines.beta_race import Race, move_bar, race_of, reshape, winner
+from replay.policies.baselines.beta_race import (
+    NEXT_MOVE,
+    ROUNDS,
+    Race,
+    move_bar,
+    race_of,
+    reshape,
+    winner,
+)
 from replay.policies.contract import NO_SLOT, Algorithm, Feedback, Offer, Priced
 from replay.policies.parts.pooled import reward_span
 from replay.policies.parts.rules import highest_draw, highest_paying, paid
 from replay.policies.parts.settings import Positive
 
-MANY_ARMS = 100
+MANY_ARMS = 12
 
 
 class State(NamedTuple):
@@ -25,15 +33,14 @@ class State(NamedTuple):
     between: Floats  # the sum of u(1 - u): the variance that a coin would have and u has not
     lowest: float
     span: float
-    rounds: Integers  # one number
-    race: Race | None  # among many arms
+    scratch_race: Race | None  # among many arms
 
 
 def start(problem: Problem, horizon: int, *, alpha: Positive = 1.0, beta: Positive = 1.0) -> State:
     ones, lowest = np.ones(len(problem.arms)), float(problem.reward_range[0])
-    race = race_of(len(ones), alpha, beta) if len(ones) >= MANY_ARMS else None
+    race = race_of(len(ones)) if len(ones) >= MANY_ARMS else None
     sums = alpha * ones, beta * ones, 0 * ones
-    return State(*sums, lowest, reward_span(problem), np.zeros(1, np.int64), race)
+    return State(*sums, lowest, reward_span(problem), race)
 
 
 @inline_kernel
@@ -59,7 +66,7 @@ def _raced(race: Race | None, offer: Offer, rng: Generator) -> int:
     """The winner's slot, if there is a race and every arm is in it."""
     if race is None:
         return NO_SLOT
-    if len(offer.arms) == len(race.hazard) and offer.asked == NO_SLOT:
+    if race.counts[ROUNDS] and len(offer.arms) == len(race.hazard) and offer.asked == NO_SLOT:
         arm = winner(race, rng)
         if offer.arms[arm] == arm:
             return arm
@@ -72,16 +79,18 @@ def _raced(race: Race | None, offer: Offer, rng: Generator) -> int:
 @inline_kernel
 def _renew(race: Race | None, state: State, arm: int) -> None:
     if race is not None:
-        a, b = shapes(state, arm)
-        reshape(race, arm, a, b)
-        if state.rounds[0] % len(race.hazard) == 0:
+        race.counts[ROUNDS] += 1
+        moves = race.counts[ROUNDS] >= race.counts[NEXT_MOVE]
+        for each in range(0 if moves else arm, len(race.hazard) if moves else arm + 1):
+            a, b = shapes(state, each)
+            reshape(race, each, a, b)
+        if moves:
             move_bar(race)
-        state.rounds[0] += 1
 
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    slot = _raced(state.race, offer, rng)
+    slot = _raced(state.scratch_race, offer, rng)
     if slot != NO_SLOT:
         return slot, np.nan
     return highest_draw(drawn_mean, state, offer, rng)
@@ -93,7 +102,7 @@ def update(state: State, feedback: Feedback) -> None:
     state.ups[feedback.arm] += share
     state.downs[feedback.arm] += 1 - share
     state.between[feedback.arm] += share * (1 - share)
-    _renew(state.race, state, feedback.arm)
+    _renew(state.scratch_race, state, feedback.arm)
 
 
 @inline_kernel

@@ -26,11 +26,12 @@ from replay.policies.parts.ecolog import (
     practical_ecolog,
     step,
 )
-from replay.policies.parts.ellipsoids import at_best, at_centre, best_is_below, paid_at_best
+from replay.policies.parts.ellipsoids import highest_at_best, paid_at_best
 from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.link import logistic_slope
 from replay.policies.parts.premises import Premises
-from replay.policies.parts.rules import highest, highest_paying
+from replay.policies.parts.rules import highest_paying
+from replay.policies.parts.screen import Screen, outdate, screen_for
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 
 
@@ -47,6 +48,7 @@ class Fallback(NamedTuple):
 class State(NamedTuple):
     ecolog: Ecolog
     fallback: Fallback | None
+    scratch_screen: Screen
 
 
 def start(
@@ -59,14 +61,16 @@ def start(
     exploration: NonNegative = 1.0,
 ) -> State:
     premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
+    screen = screen_for(problem, 1, 1)
     if not premises.paper:
-        return State(
-            practical_ecolog(premises, practical_radius(horizon, delta, exploration)), None
-        )
+        radius = practical_radius(horizon, delta, exploration)
+        return State(practical_ecolog(premises, radius), None, screen)
     given, features = premises.given, problem.features
     ecolog = paper_ecolog(features, given, 1.0, paper_radius(given, 1))
     sample, counts = empty_sample(premises, horizon), np.zeros((2, features.blocks), np.int64)
-    return State(ecolog, Fallback(given, sample, counts[0], counts[1], np.zeros(premises.d)))
+    return State(
+        ecolog, Fallback(given, sample, counts[0], counts[1], np.zeros(premises.d)), screen
+    )
 
 
 @kernel
@@ -78,7 +82,7 @@ def paper_radius(given: Assumptions, t: int) -> float:
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    return highest(at_best, state.ecolog.sets, offer, rng, at_centre, best_is_below)
+    return highest_at_best(state.ecolog.sets, state.scratch_screen, offer, rng)
 
 
 @inline_kernel
@@ -86,6 +90,7 @@ def update(state: State, feedback: Feedback) -> None:
     label = 1.0 if feedback.reward > 0 else 0.0
     if not set_aside(state.fallback, state.ecolog, feedback.block, feedback.x, label):
         learn(state.ecolog, feedback.block, feedback.x, label)
+    outdate(state.scratch_screen, feedback.block, feedback.block + 1)
 
 
 @kernel

@@ -16,18 +16,18 @@ from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.hierarchy import SEEN, Hierarchy, add_to_hierarchy, empty_hierarchy
-from replay.policies.multinomial.screen import (
+from replay.policies.parts.rules import highest_paying
+from replay.policies.parts.screen import (
     Screen,
     bracket,
-    enter,
     form_of,
     groups_for,
     highest_screened,
     logit_of,
+    outdate,
     screen_for,
     to_chances,
 )
-from replay.policies.parts.rules import highest_paying
 from replay.policies.parts.settings import NonNegative
 from replay.policies.parts.softmax import fill_logits, fill_revenue_gradient, softmax
 from replay.runtime.lanes import get, larger, log, put, sqrt, step
@@ -41,7 +41,7 @@ NEARLY_INDEPENDENT = 0.6
 
 class State(NamedTuple):
     model: Hierarchy
-    screen: Screen
+    scratch_screen: Screen
     revenue: Floats
     horizon: int
     exploration: float
@@ -63,7 +63,7 @@ class Outlook(NamedTuple):
 
 def start(problem: Problem, horizon: int, *, exploration: NonNegative = 1.0) -> State:
     model, revenue = empty_hierarchy(problem, horizon), problem.revenue.astype(float)
-    screen = screen_for(problem, model.prior.variance.reshape(len(revenue) - 1, -1))
+    screen = screen_for(problem, len(revenue) - 1, len(revenue) - 1)
     return State(model, screen, revenue, horizon, exploration, *np.zeros((2, len(revenue) - 1)))
 
 
@@ -124,18 +124,18 @@ def _outlook(state: State) -> Outlook:
 @inline_kernel
 def _bracket(screen: Screen, group: int, reach: float, exploration: float) -> None:
     """`hopeful_pay` for a group. Where logits are correlated, its bonus is at most as if fully."""
-    chances, variances, gains = screen.scratch_chances, screen.scratch_forms, screen.gains
+    work, gains = screen.work, screen.gains
     for k in range(len(gains)):
         logit, variance = logit_of(screen, group, k), form_of(screen, group, k)
         size = larger(larger(logit, 0.0 - logit), BEND)
-        put(variances, k, variance)
-        put(chances, k, logit * size / (size + variance * 0.5))
+        put(work, len(gains) + k, variance)
+        put(work, k, logit * size / (size + variance * 0.5))
     outside, mean, size = to_chances(screen)
     noise = apart = together = mean * 0.0
     for k in range(len(gains)):
         gap = gains[k] - mean
-        gradient = get(chances, k) * gap
-        part = gradient * gradient * get(variances, k)
+        gradient = get(work, k) * gap
+        part = gradient * gradient * get(work, len(gains) + k)
         noise, apart, together = noise + gradient * gains[k], apart + part, together + sqrt(part)
     sure = step(outside, NEARLY_INDEPENDENT + 1e-3 if len(gains) > 1 else 0.0)
     variance = sure * apart + (1.0 - sure) * together * together
@@ -146,19 +146,19 @@ def _bracket(screen: Screen, group: int, reach: float, exploration: float) -> No
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    outlook, groups = _outlook(state), groups_for(state.screen, offer)
+    outlook, screen = _outlook(state), state.scratch_screen
+    groups = groups_for(screen, offer, outlook.mean, outlook.covariance, outlook.revenue[:0])
     for group in range(groups):
-        _bracket(state.screen, group, outlook.reach, state.exploration)
-    return highest_screened(hopeful_revenue, outlook, state.screen, groups, offer, rng)
+        _bracket(screen, group, outlook.reach, state.exploration)
+    return highest_screened(hopeful_revenue, outlook, screen, groups, offer, rng)
 
 
 @inline_kernel
 def update(state: State, feedback: Feedback) -> None:
-    first, last, belief = feedback.block, feedback.block + 1, state.model.belief
+    first, last = feedback.block, feedback.block + 1
     if add_to_hierarchy(state.model, feedback.block, feedback.x, feedback.outcome):
-        first, last = 0, len(belief.mean)
-    for block in range(first, last):
-        enter(state.screen, block, belief.mean[block], belief.covariance[block], 1.0)
+        first, last = 0, len(state.model.belief.mean)
+    outdate(state.scratch_screen, first, last)
 
 
 @inline_kernel

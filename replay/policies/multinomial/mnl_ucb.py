@@ -16,17 +16,6 @@ from replay.compiled import inline_kernel, spliced
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Feedback, Offer, Priced
 from replay.policies.multinomial.feasible import Projection, make_feasible, projection_for
-from replay.policies.multinomial.screen import (
-    Screen,
-    bracket,
-    enter,
-    form_of,
-    groups_for,
-    highest_screened,
-    logit_of,
-    screen_for,
-    to_chances,
-)
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.linalg import add_outer_to_inverse, norm_in
 from replay.policies.parts.premises import PRACTICAL_RIDGE, CurvatureSource, Premises
@@ -41,6 +30,17 @@ from replay.policies.parts.refit import (
     revenue_deviation,
 )
 from replay.policies.parts.rules import highest_paying
+from replay.policies.parts.screen import (
+    Screen,
+    bracket,
+    form_of,
+    groups_for,
+    highest_screened,
+    logit_of,
+    outdate,
+    screen_for,
+    to_chances,
+)
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 from replay.policies.parts.softmax import expected_revenue, fill_logits, softmax
 from replay.runtime.lanes import put, sqrt
@@ -59,7 +59,7 @@ class Bounds(NamedTuple):
 
 class State(NamedTuple):
     bounds: Bounds
-    screen: Screen
+    scratch_screen: Screen
     fit: Fit
     projection: Projection | None
     radius: Radius
@@ -125,8 +125,7 @@ def state_with(
         np.zeros(premises.outcomes),
     )
     projection = projection_for(premises, in_gram_norm)
-    diagonal = bounds.beta[0] ** 2 * bounds.inverse_gram[0].diagonal()
-    screen = screen_for(replace(premises.problem, revenue=revenue), diagonal[None])
+    screen = screen_for(replace(premises.problem, revenue=revenue), premises.outcomes, 1)
     return State(bounds, screen, fit, projection, Radius(*map(float, radius)), np.nan)
 
 
@@ -141,15 +140,15 @@ def upper_bound(bounds: Bounds, block: int, x: Floats, rng: Generator) -> float:
 
 @inline_kernel
 def choose(state: State, offer: Offer, rng: Generator) -> tuple[int, float]:
-    screen = state.screen
-    groups = groups_for(screen, offer)
+    screen, bounds = state.scratch_screen, state.bounds
+    groups = groups_for(screen, offer, bounds.theta, bounds.inverse_gram, bounds.beta)
     for group in range(groups):
         for k in range(len(screen.gains)):
-            put(screen.scratch_chances, k, logit_of(screen, group, k))
+            put(screen.work, k, logit_of(screen, group, k))
         _, mean, size = to_chances(screen)
-        bonus = sqrt(form_of(screen, group, 0)) * (state.bounds.factor[0] / screen.unit)
+        bonus = sqrt(form_of(screen, group, 0)) * (bounds.factor[0] / screen.unit)
         bracket(screen, group, mean, size, bonus, bonus)
-    return highest_screened(upper_bound, state.bounds, screen, groups, offer, rng)
+    return highest_screened(upper_bound, bounds, screen, groups, offer, rng)
 
 
 @spliced
@@ -177,10 +176,7 @@ def learn(state: State, feedback: Feedback) -> tuple[int, int]:
 @inline_kernel
 def update(state: State, feedback: Feedback) -> None:
     first, last = learn(state, feedback)
-    bounds = state.bounds
-    for block in range(first, max(last, first + 1)):
-        theta, square = bounds.theta[block], bounds.beta[block] * bounds.beta[block]
-        enter(state.screen, block, theta, bounds.inverse_gram[block], square)
+    outdate(state.scratch_screen, first, max(last, first + 1))
 
 
 @inline_kernel

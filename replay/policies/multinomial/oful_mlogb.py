@@ -139,8 +139,7 @@ def update(state: State, feedback: Feedback) -> None:
     theta, inverse, work = means[block], inverses[block], vectors[WORK]
     before, p, after, pull = vectors[LOGITS], vectors[P], vectors[RESIDUAL], vectors[PULL]
     fill_shifted_logits(theta, sets.offset, x, before)
-    fill_spread(inverse, x, spread)
-    fill_cross(inverse, x, cross)
+    fill_cross(inverse, x, cross, spread)
 
     fill_gain(spread, p, softmax(before, p), state.eta, gain)
     for k in range(len(p)):
@@ -150,13 +149,13 @@ def update(state: State, feedback: Feedback) -> None:
     if dot(theta, theta) > state.norm_bound**2:
         for i in range(len(inverse)):
             copy_into(state.scratch_inverse[i], inverse[i])
-        narrow(state.scratch_inverse, cross, gain, work)
+        narrow(state.scratch_inverse, cross, gain)
         project_on_ball(theta, state.scratch_inverse, state.norm_bound, state.scratch_projection)
 
     fill_shifted_logits(theta, sets.offset, x, after)
     new_p = pull
     fill_gain(spread, new_p, softmax(after, new_p), 1.0, gain)
-    narrow(inverse, cross, gain, work)
+    narrow(inverse, cross, gain)
     if state.paper:
         reach = state.norm_bound * np.sqrt(dot(x, x))
         slack = _slack(before, p, after, new_p, outcome, reach)

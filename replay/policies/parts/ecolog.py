@@ -15,7 +15,7 @@ from replay.log.features import FeatureMap
 from replay.policies.parts.admissible import Admissible, admits, project_on_set, whole_ball
 from replay.policies.parts.assumptions import Assumptions
 from replay.policies.parts.ellipsoids import Ellipsoids, ellipsoids_at_zero
-from replay.policies.parts.linalg import copy_into
+from replay.policies.parts.linalg import add_outer, copy_into, multiply_symmetric
 from replay.policies.parts.link import logistic, logistic_slope
 from replay.policies.parts.pooled import BaseRate, add_to_base_rate, base_rate, has_constant
 from replay.policies.parts.premises import Premises
@@ -89,8 +89,7 @@ def step(
 ) -> float:
     """Move `theta` by one step, and return its new logit. Leaves W^-1 x in `scratch_direction`."""
     direction, offset = state.scratch_direction, state.base.offset[0]
-    for i in range(len(x)):
-        direction[i] = dot(state.sets.inverse[block, i], x)
+    multiply_symmetric(state.sets.inverse[block], x, direction)
     logit = implicit_logit(offset + dot(theta, x), weight / 2 * dot(direction, x), label)
     push = weight / 2 * (logistic(logit) - label)
     if region is not None:
@@ -141,7 +140,6 @@ def learn(state: Ecolog, block: int, x: Floats, label: float) -> float:
     logit = step(state, state.region, block, x, label, state.weight[block], theta)
     slope = logistic_slope(logit)
     scale = -slope / (1 + slope * dot(direction, x))  # Sherman-Morrison, with W^-1 x at hand
-    for i in range(len(x)):
-        add_scaled(state.sets.inverse[block, i], direction, scale * direction[i])
+    add_outer(state.sets.inverse[block], direction, scale)
     add_to_base_rate(state.base, label)
     return logit

@@ -8,10 +8,20 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.features import FeatureMap
+from replay.policies.contract import Offer
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.link import logistic
 from replay.policies.parts.pooled import BaseRate
 from replay.policies.parts.rules import paid
+from replay.policies.parts.screen import (
+    Screen,
+    bracket,
+    form_of,
+    groups_for,
+    highest_screened,
+    logit_of,
+)
+from replay.runtime.lanes import larger, sqrt
 from replay.simd import dot, quadratic_form
 
 ROUNDING = 1e-9
@@ -64,3 +74,14 @@ def best_is_below(sets: Ellipsoids, arm: int, block: int, x: Floats, value: floa
         return True
     widths[arm] = (1 + ROUNDING) * np.sqrt(abs(quadratic_form(sets.inverse[block], x)))
     return False
+
+
+@inline_kernel
+def highest_at_best(
+    sets: Ellipsoids, screen: Screen, offer: Offer, rng: Generator
+) -> tuple[int, float]:
+    groups = groups_for(screen, offer, sets.centre, sets.inverse, sets.radius)
+    for group in range(groups):
+        mean, bonus = logit_of(screen, group, 0), sqrt(form_of(screen, group, 0))
+        bracket(screen, group, mean, larger(mean, 0.0 - mean), bonus, bonus)
+    return highest_screened(at_best, sets, screen, groups, offer, rng, at_centre, best_is_below)

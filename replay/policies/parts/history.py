@@ -69,13 +69,21 @@ def record(history: History, block: int, x: Floats, outcome: int) -> bool:
         if same:
             counts[block, outcome, row] += 1
             return False
+    append(history, block, x, outcome)
+    table[block, place] = size[block]
+    return True
+
+
+@inline_kernel
+def append(history: History, block: int, x: Floats, outcome: int) -> None:
+    """Give x a new row, without looking for an earlier one."""
+    stored, counts, size, _ = history
     row = size[block]
-    size[block] = table[block, place] = row + 1
+    size[block] = row + 1
     for j in range(len(x)):
         stored[block, j, row] = x[j]
     for k in range(counts.shape[1]):
         counts[block, k, row] = k == outcome
-    return True
 
 
 @inline_kernel

@@ -14,9 +14,10 @@ from replay.compiled import inline_kernel, kernel
 from replay.errors import InputError
 from replay.log.problem import Problem
 from replay.policies.parts.blocks import identities
-from replay.policies.parts.linalg import multiply
+from replay.policies.parts.linalg import multiply_symmetric
 from replay.policies.parts.softmax import fill_logits, softmax
-from replay.simd import add_rows, add_scaled, block_form, dot, keep_small
+from replay.runtime.lanes import load, store
+from replay.simd import LANES, add_rows, add_scaled, block_form, dot, keep_small
 
 MOST_STEPS = 100
 TOLERANCE = 0.01  # in logits; the error left by a Newton step this short is about its square
@@ -88,42 +89,70 @@ def invert_in_place(matrix: Floats) -> None:
 @inline_kernel
 def fill_gain(spread: Floats, p: Floats, outside: float, weight: float, gain: Floats) -> None:
     """G for the curvature `weight` A, whose inverse is (diag(1/p) + 1/p_0) / weight."""
-    common = 1 / (weight * max(outside, LEAST_PROBABILITY))
-    for k in range(len(p)):
-        for j in range(len(p)):
+    common, count = 1 / (weight * max(outside, LEAST_PROBABILITY)), len(p)
+    for k in range(count):
+        for j in range(count):
             gain[k, j] = spread[k, j] + common
         gain[k, k] += 1 / (weight * max(p[k], LEAST_PROBABILITY))
-    invert_in_place(gain)
+    for k in range(count):  # rows this short are slow to go through `invert_in_place`
+        scale, gain[k, k] = 1 / gain[k, k], 1.0
+        for j in range(count):
+            gain[k, j] *= scale
+        for i in range(count):
+            if i != k:
+                share, gain[i, k] = gain[i, k], 0.0
+                for j in range(count):
+                    gain[i, j] -= share * gain[k, j]
+
+
+@inline_kernel
+def _short_dot(left: Floats, right: Floats) -> float:
+    """For numbers that were just written one by one, which a vector's load would wait for."""
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
 
 
 @inline_kernel
 def fill_newton_pull(spread: Floats, gain: Floats, residual: Floats, scratch: Floats) -> None:
     """Overwrite r with (I - GS) r. C' times that is Newton's step for the gradient -r (x) x."""
-    multiply(spread, residual, scratch)
     for k in range(len(residual)):
-        residual[k] -= dot(gain[k], scratch)
+        scratch[k] = _short_dot(spread[k], residual)
+    for k in range(len(residual)):
+        residual[k] -= _short_dot(gain[k], scratch)
 
 
 @inline_kernel
-def fill_cross(covariance: Floats, x: Floats, cross: Floats) -> None:
-    """C, the covariance of each logit at x with the weights."""
-    for k in range(len(cross)):
-        for j in range(len(covariance)):
-            cross[k, j] = 0.0
-    for k in range(len(cross)):
-        add_rows(cross[k], covariance[k * len(x) :], x)
+def fill_cross(covariance: Floats, x: Floats, cross: Floats, spread: Floats) -> None:
+    """C, the covariance of each logit at x with the weights, and S from it."""
+    for k in range(len(spread)):
+        multiply_symmetric(covariance[k * len(x) :], x, cross[k])
+    for k in range(len(spread)):
+        for j in range(k + 1):
+            spread[k, j] = spread[j, k] = dot(x, cross[k][j * len(x) :])
 
 
 @inline_kernel
-def narrow(covariance: Floats, cross: Floats, gain: Floats, scratch: Floats) -> None:
-    """Subtract C'GC, which adds the curvature behind G to the covariance's inverse (Woodbury)."""
-    for j in range(len(covariance)):
-        for k in range(len(gain)):
-            weight = 0.0
-            for i in range(len(gain)):
-                weight -= gain[k, i] * cross[i, j]
-            scratch[k] = weight
-        add_rows(covariance[j], cross, scratch)
+def narrow(covariance: Floats, cross: Floats, gain: Floats) -> None:
+    """Subtract C'GC, which adds the curvature behind G to the covariance's inverse (Woodbury).
+
+    Three rows of C and a band of columns at a time, which stay in registers.
+    """
+    last = len(gain) - 1
+    for k in range(0, len(gain), 3):
+        second, third = min(k + 1, last), min(k + 2, last)
+        of_a, of_b, of_c = cross[k], cross[second], cross[third]
+        for start in range(0, len(covariance), LANES):
+            a = b = c = load(of_a, len(of_a))
+            for j in range(len(gain)):
+                band = load(cross[j], start)
+                a, b = a - band * gain[k, j], b - band * gain[second, j]
+                c = c - band * gain[third, j]
+            b, c = b * (second - k), c * (third - second)
+            for i in range(len(covariance)):
+                row = covariance[i]
+                store(row, start, load(row, start) + a * of_a[i] + b * of_b[i] + c * of_c[i])
 
 
 @kernel
@@ -139,7 +168,7 @@ def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
     step, shift = vectors[RESIDUAL], vectors[WORK]
     mean, covariance, cross = belief.mean[block], belief.covariance[block], belief.scratch_cross
     count = len(p)
-    fill_spread(covariance, x, spread)
+    fill_cross(covariance, x, cross, spread)
     for k in range(count):
         pull[k] = 0.0
 
@@ -148,9 +177,9 @@ def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
         for k in range(count):
             step[k] = (1.0 if outcome == k + 1 else 0.0) - p[k] - pull[k]
         fill_newton_pull(spread, gain, step, shift)
-        multiply(spread, step, shift)
         longest = 0.0
         for k in range(count):
+            shift[k] = _short_dot(spread[k], step)
             longest = max(longest, abs(shift[k]))
         share = safe_share(longest)
         for k in range(count):
@@ -159,9 +188,8 @@ def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
         if longest < TOLERANCE:
             break
 
-    fill_cross(covariance, x, cross)
     add_rows(mean, cross, pull)
-    narrow(covariance, cross, gain, step)
+    narrow(covariance, cross, gain)
 
 
 @inline_kernel

@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from replay.arrays import Floats
+from replay.arrays import Floats, Integers
 from replay.compiled import inline_kernel, kernel
 from replay.policies.parts.linalg import cholesky, invert, solve
 from replay.policies.parts.projection import project_on_ball, projection_scratch
-from replay.runtime.lanes import exp, lane_sum, larger, load, log, store
+from replay.runtime.lanes import aligned_zeros, exp, get, lane_sum, larger, load, log, put
 from replay.simd import LANES, add_scaled, dot, keep_small
 
 MOST_STEPS = 200
-CHUNK = 200  # rows at a time, which keeps them in the fastest cache
+_STEPS = 16  # of LANES rows each, at a time, which keeps them in the fastest cache
 # On the squared Newton step in the Hessian's norm: the last step is 1e-4 standard errors.
 TOLERANCE = 1e-8
-# Numba would compile `evaluate` again for each of Python's own True and False.
+_MANY_ROWS = 200
+# Numba would compile `evaluate` again for each of Python's own True and False, and 0.
+_ONES: Any = np.int64(0)
 WITH_HESSIAN: Any = np.True_
 WITHOUT_HESSIAN: Any = np.False_
 
@@ -39,7 +41,9 @@ class Workspace(NamedTuple):
     gradient: Floats
     step: Floats
     p: Floats
-    chunk: Floats  # K + 2 numbers for each row of a chunk
+    pairs: Integers  # of outcomes, the later one first
+    # _STEPS rows of lanes for each of: 1, d features, K residuals, each pair's curvature, 2 spares
+    chunk: Floats
 
 
 class Ball(NamedTuple):
@@ -52,8 +56,10 @@ class Ball(NamedTuple):
 
 def workspace(outcomes: int, d: int) -> Workspace:
     size = outcomes * d
-    p, chunk = np.zeros(outcomes), np.zeros((outcomes + 2, CHUNK))
-    return Workspace(np.zeros((size, size)), np.zeros(size), np.zeros(size), p, chunk)
+    pairs, p = np.column_stack(np.tril_indices(outcomes)), np.zeros(outcomes)
+    chunk = aligned_zeros((1 + d + outcomes + len(pairs) + 2) * _STEPS, "f8")
+    chunk[:_STEPS] = 1
+    return Workspace(np.zeros((size, size)), np.zeros(size), np.zeros(size), p, pairs, chunk)
 
 
 def ball_of(radius: float, size: int) -> Ball:
@@ -65,8 +71,8 @@ def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> 
     """Return the loss, and fill its gradient and, if asked, its Hessian."""
     keep_small()
     x, counts, rows, ridge, summary, pull = loss
-    hessian, gradient, _, p, chunk = work
-    d, outcomes, value = len(x), len(p), 0.0
+    hessian, gradient, _, _, pairs, chunk = work
+    d, outcomes, value = len(x), len(counts) - 1, 0.0
     for i in range(len(theta)):
         bent = ridge * theta[i] + (dot(theta, summary[i]) if len(summary) else 0.0)
         gradient[i] = bent - pull[i]
@@ -75,51 +81,64 @@ def evaluate(loss: Loss, theta: Floats, work: Workspace, with_hessian: bool) -> 
             for j in range(i + 1):
                 hessian[i, j] = summary[i, j] if len(summary) else 0.0
             hessian[i, i] += ridge
-    for first in range(0, rows, CHUNK):
-        rounds, terms = chunk[outcomes], chunk[outcomes + 1][: rows - first]
-        for k in range(outcomes):
-            logits = chunk[k][: len(terms)]
-            for row in range(0, len(terms), LANES):
-                store(logits, row, load(logits, len(logits)))
-            for i in range(d):
-                add_scaled(logits, x[i][first:], theta[k * d + i])
-        for row in range(0, len(terms), LANES):
-            seen = load(counts[0][:rows], first + row)
-            peak = fitted = seen * 0.0
+    zeros = load(theta, len(theta))
+    residuals, curvatures = 1 + d, 1 + d + outcomes
+    for first in range(0, rows, _STEPS * LANES):
+        steps, losses = min((rows - first + LANES - 1) // LANES, _STEPS), zeros
+        for i in range(d):
+            feature = x[i][:rows]
+            for at in range(steps):
+                put(chunk, (1 + i) * _STEPS + at, load(feature, first + at * LANES))
+        for at in range(steps):
+            row, own = first + at * LANES, residuals * _STEPS + at
+            seen, peak, fitted = load(counts[0][:rows], row), zeros, zeros
             for k in range(outcomes):
-                logit, count = (
-                    load(chunk[k][: len(terms)], row),
-                    load(counts[k + 1][:rows], first + row),
-                )
+                logit, count = zeros, load(counts[k + 1][:rows], row)
+                for i in range(d):
+                    logit = logit + get(chunk, (1 + i) * _STEPS + at) * theta[np.uint64(k * d + i)]
+                put(chunk, own + k * _STEPS, logit)
                 peak, seen, fitted = larger(logit, peak), seen + count, fitted + count * logit
             total = exp(0.0 - peak)
             for k in range(outcomes):
-                odds = exp(load(chunk[k][: len(terms)], row) - peak)
-                store(chunk[k], row, odds)
+                odds = exp(get(chunk, own + k * _STEPS) - peak)
+                put(chunk, own + k * _STEPS, odds)
                 total = total + odds
+            losses, share = losses + seen * (peak + log(total)) - fitted, 1.0 / total
+            for pair in range(len(pairs) if with_hessian else 0):
+                k, other = pairs[pair, 0], pairs[pair, 1]
+                due, rest = get(chunk, own + k * _STEPS) * share, get(chunk, own + other * _STEPS)
+                curvature = seen * due * ((k == other) * 1.0 - rest * share)
+                put(chunk, (curvatures + pair) * _STEPS + at, curvature)
             for k in range(outcomes):
-                store(chunk[k], row, load(chunk[k], row) / total)
-            store(rounds, row, seen)
-            value += lane_sum(seen * (peak + log(total)) - fitted)
-        for k in range(outcomes):
-            chances, own = chunk[k], counts[k + 1][first:]
-            for row in range(0, len(terms), LANES):
-                store(terms, row, load(rounds, row) * load(chances, row) - load(own, row))
-            for i in range(d):
-                gradient[k * d + i] += dot(terms, x[i][first:])
-            for other in range(k + 1 if with_hessian else 0):
-                same, others = 1.0 if other == k else 0.0, chunk[other]
-                for i in range(d):
-                    feature = x[i][first:]
-                    for row in range(0, len(terms), LANES):
-                        curvature = load(chances, row) * (same - load(others, row))
-                        store(terms, row, load(rounds, row) * curvature * load(feature, row))
-                    for j in range(i + 1):
-                        entry = dot(terms, x[j][first:])
-                        hessian[k * d + i, other * d + j] += entry
+                due = seen * share * get(chunk, own + k * _STEPS)
+                put(chunk, own + k * _STEPS, due - load(counts[k + 1][:rows], row))
+        value += lane_sum(losses)
+        for i in range(d):
+            for k in range(0, outcomes, 3):
+                sums = _three_sums(chunk, steps, residuals + k, 1 + i, _ONES)
+                for each in range(min(3, outcomes - k)):
+                    gradient[(k + each) * d + i] += sums[each]
+            for j in range(i + 1 if with_hessian else 0):
+                for pair in range(0, len(pairs), 3):
+                    sums = _three_sums(chunk, steps, curvatures + pair, 1 + i, 1 + j)
+                    for each in range(min(3, len(pairs) - pair)):
+                        k, other = pairs[pair + each, 0], pairs[pair + each, 1]
+                        hessian[k * d + i, other * d + j] += sums[each]
                         if other < k and j < i:
-                            hessian[k * d + j, other * d + i] += entry
+                            hessian[k * d + j, other * d + i] += sums[each]
     return value
+
+
+@inline_kernel
+def _three_sums(chunk: Floats, steps: int, first: int, left: int, right: int) -> tuple[float, ...]:
+    """Of two of the chunk's quantities times each of three more, which share the loads."""
+    a = b = c = get(chunk, 0) * 0.0
+    for at in range(steps):
+        product = get(chunk, left * _STEPS + at) * get(chunk, right * _STEPS + at)
+        a = a + product * get(chunk, first * _STEPS + at)
+        b = b + product * get(chunk, (first + 1) * _STEPS + at)
+        c = c + product * get(chunk, (first + 2) * _STEPS + at)
+    return lane_sum(a), lane_sum(b), lane_sum(c)
 
 
 @inline_kernel
@@ -165,6 +184,8 @@ def minimise(loss: Loss, theta: Floats, work: Workspace, ball: Ball | None) -> f
         add_scaled(theta, step, 1.0)
         earlier, gain = gain, -dot(work.gradient, step)
         least, length, with_hessian = value, 1.0, gain > earlier / 20
-        if gain < TOLERANCE:
+        # On many rows the loss is near quadratic, and the next step would shrink as this one did.
+        foreseen = loss.rows > _MANY_ROWS and gain * gain < 10 * TOLERANCE * earlier < 1e100
+        if gain < TOLERANCE or foreseen:
             break
     return least - gain / 2

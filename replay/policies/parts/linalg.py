@@ -4,7 +4,8 @@ import numpy as np
 
 from replay.arrays import Floats
 from replay.compiled import inline_kernel, kernel
-from replay.simd import add_scaled, dot, keep_small, quadratic_form
+from replay.runtime.lanes import load, store
+from replay.simd import LANES, dot, keep_small, quadratic_form
 
 
 @inline_kernel
@@ -20,15 +21,28 @@ def multiply(matrix: Floats, vector: Floats, out: Floats) -> None:
 
 
 @inline_kernel
+def multiply_symmetric(matrix: Floats, vector: Floats, out: Floats) -> None:
+    """`multiply`, which is quicker as a sum of rows. `matrix` may have rows to spare."""
+    for start in range(0, len(out), LANES):
+        total = load(out, len(out))
+        for i in range(len(vector)):
+            total = total + load(matrix[i], start) * vector[i]
+        store(out, start, total)
+
+
+@inline_kernel
 def add_outer(matrix: Floats, x: Floats, weight: float) -> None:
-    for i in range(len(x)):
-        add_scaled(matrix[i], x, weight * x[i])
+    """A band of columns at a time: reading a row just after writing to its neighbour stalls."""
+    for start in range(0, len(x), LANES):
+        band = load(x, start) * weight
+        for i in range(len(x)):
+            store(matrix[i], start, load(matrix[i], start) + band * x[i])
 
 
 @inline_kernel
 def add_outer_to_inverse(inverse: Floats, x: Floats, weight: float, scratch: Floats) -> None:
     """Turn the inverse of M into the inverse of M + weight xx' (Sherman-Morrison)."""
-    multiply(inverse, x, scratch)
+    multiply_symmetric(inverse, x, scratch)
     add_outer(inverse, scratch, -weight / (1 + weight * dot(x, scratch)))
 
 

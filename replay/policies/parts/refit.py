@@ -12,17 +12,25 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.categorical import softmax
-from replay.compiled import inline_kernel, spliced
+from replay.compiled import borrowed, inline_kernel, spliced
 from replay.errors import InputError
 from replay.policies.contract import Feedback
 from replay.policies.parts.blocks import check_size
-from replay.policies.parts.history import History, empty_history, forget, most_distinct, record
+from replay.policies.parts.history import (
+    History,
+    append,
+    empty_history,
+    forget,
+    most_distinct,
+    record,
+)
 from replay.policies.parts.likelihood import Loss, Workspace, minimise, workspace
 from replay.policies.parts.premises import Premises
 from replay.simd import dot
 
 PACE_WITH_CONTEXT = 4
 PACE_WITHOUT_CONTEXT = 128
+_NO_REPEATS_YET = 1000  # contexts, nearly all different, after which looking for one is a waste
 MOST_WEIGHTS = 1024  # in a block: a refit costs their cube
 PSEUDO_COUNT = 0.5  # of each outcome, in the rates pooled over all arms
 
@@ -91,7 +99,12 @@ def observe(fit: Fit, feedback: Feedback) -> tuple[int, int]:
     """Add a round to the history, and return the range of blocks that are now due a refit."""
     block, history, tallies, pooled = feedback.block, fit.history, fit.tallies, fit.pooled
     outcome = int(feedback.reward > 0) if fit.binary else int(feedback.outcome)
-    tallies[block, DISTINCT] += record(history, block, feedback.x, outcome)
+    distinct = tallies[block, DISTINCT]
+    if fit.pace == PACE_WITH_CONTEXT and _NO_REPEATS_YET < distinct > 0.95 * tallies[block, ROUNDS]:
+        append(history, block, feedback.x, outcome)
+        tallies[block, DISTINCT] += 1
+    else:
+        tallies[block, DISTINCT] += record(history, block, feedback.x, outcome)
     tallies[block, ROUNDS] += 1
     pooled[outcome] += 1
     rounds = 0
@@ -106,6 +119,7 @@ def observe(fit: Fit, feedback: Feedback) -> tuple[int, int]:
 
 @inline_kernel
 def loss_of(fit: Fit, block: int) -> Loss:
+    fit = borrowed(fit)
     history, summary = fit.history, fit.summary[block]
     rows = history.size[block]
     summary = summary[: len(summary) if fit.tallies[block, DISTINCT] > rows else 0]

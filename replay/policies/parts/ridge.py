@@ -1,6 +1,6 @@
 """Ridge regression of revenue on features, for each block, in units of the rewards' own spread."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from replay.policies.parts.pooled import (
     has_constant,
     reward_scale,
 )
+from replay.policies.parts.screen import outdate
 from replay.simd import add_scaled, dot
 
 
@@ -34,6 +35,7 @@ class Ridge(NamedTuple):
     centred: bool
     exploration: float
     scratch: Floats
+    scratch_screen: Any = None  # a Screen of the ellipsoids, for a policy that uses one
 
 
 def empty_ridge(problem: Problem, exploration: float, ridge: float) -> Ridge:
@@ -54,7 +56,9 @@ def add_to_ridge(state: Ridge, feedback: Feedback) -> None:
 
     add_to_scale(state.scale, feedback.reward)
     rounds = int(state.scale.rounds[0])
-    if rounds & (rounds - 1) == 0:
+    renews = rounds & (rounds - 1) == 0
+    outdate(state.scratch_screen, 0 if renews else block, len(sets.radius) if renews else block + 1)
+    if renews:
         shift = state.scale.mean[0] - state.origin[0] if state.centred else 0.0
         state.origin[0] += shift
         radius = state.exploration * deviation(state.scale)

@@ -42,7 +42,7 @@ class PlackettLuce(Law):
 def _fill_marginals(logits: Floats, order: Integers, marginals: Floats) -> None:
     length, slots = marginals.shape[1], marginals.shape[2]
     lead, found = np.empty(slots), np.empty((length, slots))
-    count = 0
+    count, by_slot, by_position = 0, np.empty((2, slots)), np.empty((2, length))
     for i in range(len(logits)):
         alike = i > 0
         for j in range(slots):
@@ -53,14 +53,16 @@ def _fill_marginals(logits: Floats, order: Integers, marginals: Floats) -> None:
                 gap = logits[i, order[i, count - 1]] - logits[i, order[i, count]]
                 lead[count] = lead[count - 1] - min(gap, SURE_LEAD)
                 count += 1
-            _integrate(lead[:count], min(length, count), found)
+            _integrate(lead[:count], min(length, count), found, by_slot, by_position)
         for k in range(min(length, count)):
             for j in range(count):
                 marginals[i, k, order[i, j]] = found[k, j]
 
 
 @kernel
-def _integrate(logits: Floats, length: int, found: Floats) -> None:
+def _integrate(
+    logits: Floats, length: int, found: Floats, by_slot: Floats, by_position: Floats
+) -> None:
     """Let each slot arrive at an exponential time, at the rate exp(logit). The ranking is the order
     of arrival, so a slot is in position k if exactly k others arrived before it.
 
@@ -68,8 +70,8 @@ def _integrate(logits: Floats, length: int, found: Floats) -> None:
     exponentially. The logits fall from 0.
     """
     count, total = len(logits), 0.0
-    due, absent = np.empty(count), np.empty(count)
-    everyone, others = np.empty(length), np.empty(length)
+    due, absent = by_slot[0][:count], by_slot[1][:count]
+    everyone, others = by_position[0][:length], by_position[1][:length]
     for j in range(count):
         total += exp(logits[j])
         for k in range(length):
