@@ -15,7 +15,7 @@ from replay.runtime.tasks import Runner
 
 FIRST_SHUFFLES = 8
 LONG_LOG = 200_000  # rows; a shorter one is quick enough to get every shuffle
-_SHARE = 0.1  # of the log's own variance, which the choice of rows may add
+_SHARE = 0.05  # of the log's own variance, which the choice of rows may add
 
 
 def most_shuffles(rows: int) -> int:
@@ -25,7 +25,7 @@ def most_shuffles(rows: int) -> int:
 
 def usual_shuffles(rows: int) -> int:
     """What a learner with context tends to get."""
-    return most_shuffles(rows) if rows < LONG_LOG else min(most_shuffles(rows), 2 * FIRST_SHUFFLES)
+    return most_shuffles(rows) if rows < LONG_LOG else min(most_shuffles(rows), 12)
 
 
 def shuffled_sums(

@@ -91,7 +91,8 @@ def _excesses(
 ) -> Iterator[_Excess]:
     """Each feature's clearest excess, if it is beyond doubt. The clearest of all comes first."""
     buckets = min(arms, _ARM_BUCKETS)
-    edges = np.quantile(sample.context[:, features], _CUTS, axis=0, method="lower").T.copy()
+    ordered = np.sort(sample.context.T[features])  # several times quicker than np.quantile
+    edges = ordered.take((_CUTS * (len(sample) - 1)).astype(np.intp), axis=1)
     sums = np.zeros((len(features), len(_CUTS) + 2, buckets + 1, 3))
     for batch in batches():
         offer = batch.candidates

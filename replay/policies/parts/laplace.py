@@ -155,14 +155,13 @@ def narrow(covariance: Floats, cross: Floats, gain: Floats) -> None:
                 store(row, start, load(row, start) + a * of_a[i] + b * of_b[i] + c * of_c[i])
 
 
-@kernel
+@inline_kernel
 def observe(belief: Belief, block: int, x: Floats, outcome: int) -> None:
     """Move the mean to the mode of belief times likelihood, and add the curvature there.
 
     The caller puts the mean's logits in the LOGITS row. The mode's are those plus S pull, where
     pull = outcome - p at the mode.
     """
-    keep_small()
     vectors, spread, gain = belief.scratch_vectors, belief.scratch_spread, belief.scratch_gain
     logits, p, pull = vectors[LOGITS], vectors[P], vectors[PULL]
     step, shift = vectors[RESIDUAL], vectors[WORK]
