@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from replay.arrays import Arrays
 from replay.diagnostics.forced import require_support
 from replay.diagnostics.weights import unlogged_gap, weight_checks, weight_gap
 from replay.errors import Unanswerable
-from replay.estimators.gathering import Progress, gather, levels_of
+from replay.estimators.gathering import Progress, absorb, gather, levels_of, packed, started
 from replay.estimators.importance import snips
 from replay.estimators.method import BLOCKS, REWARD_MODEL, Method, Reading, Scoring
 from replay.inference.anytime import AnytimeBounds
@@ -18,9 +19,11 @@ from replay.inference.estimate import LOGGING_POLICY, Estimate
 from replay.inference.intervals import Reported
 from replay.inference.sums import WeightedSums
 from replay.log.log import Log
+from replay.log.row_store import Stretch
 from replay.policies.contract import Frozen
 from replay.policies.trainer import Trainer
 
+TASK_ROWS, _MOST_TASKS = 250_000, 8
 _PROPENSITY_NOTES = {
     "by-arm": "It takes each arm's share of the rows as its propensity.",
     "estimate": "The propensities are estimated: it is biased if the logging policy used anything "
@@ -33,9 +36,25 @@ def estimate_frozen(
     scoring: Scoring, policies: Sequence[Frozen], methods: Sequence[Method]
 ) -> list[Estimate]:
     """An estimate for each policy, which must be prepared, and each method."""
-    model = scoring.model_for(methods)
-    progresses = gather(scoring.log, policies, methods, model, scoring.breakdowns)
+    log, breakdowns = scoring.log, scoring.breakdowns
+    job = log, policies, methods, scoring.model_for(methods), breakdowns
+    if (tasks := tasks_for(log)) == 1:
+        progresses = gather(*job)
+    else:
+        progresses = [started(log, policy, methods, breakdowns) for policy in policies]
+        results = scoring.runner_for_frozen.map("Scoring", _gather_stretch, (job, tasks), tasks)
+        absorb(progresses, results)
     return [each for progress in progresses for each in estimates_from(scoring, progress, methods)]
+
+
+def tasks_for(log: Log) -> int:
+    """A power of two, by the log's length alone, so that no sum depends on the workers."""
+    return min(2 ** max((len(log) // TASK_ROWS).bit_length() - 1, 0), _MOST_TASKS)
+
+
+def _gather_stretch(shared: tuple[Any, int], number: int) -> Arrays:
+    (log, policies, methods, model, breakdowns), tasks = shared
+    return packed(gather(log, policies, methods, model, breakdowns, Stretch(number, tasks)))
 
 
 def estimates_from(

@@ -1,9 +1,9 @@
 """One pass over the log that fills the sums of every policy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,14 +17,26 @@ from replay.inference.sums import WeightedSums
 from replay.log.batch import Batch, pieces
 from replay.log.log import Log
 from replay.log.problem import Problem
+from replay.log.row_store import WHOLE, Stretch
+from replay.log.splitting import lottery
 from replay.model.reward import RewardModel
 from replay.policies.contract import Frozen
 from replay.policies.frozen.deterministic import Deterministic
+from replay.policies.frozen.uniform import Uniform
 from replay.policies.trained.boosted import HighestRevenue
 from replay.policies.trainer import Exploring, highest
 
 Terms = tuple[Floats, Floats | None, Floats | None]
 _CELLS = 2**20  # rows by slots
+# On a long log with many arms, the model's mean over the arms is taken from a few in each row.
+# That has no bias, and its noise, which is slight beside that of rewards, is in the interval.
+_MANY_SLOTS, _MANY_CELLS, _DRAWN_SLOTS = 128, 100_000_000, 4
+
+
+class Gathered(Protocol):
+    def arrays(self) -> Arrays: ...
+
+    def absorb(self, arrays: Arrays) -> None: ...
 
 
 @dataclass(eq=False)
@@ -53,6 +65,23 @@ class Progress:
             self.shown += arrays["shown"]
 
 
+def packed(progresses: Iterable[Gathered]) -> Arrays:
+    """As a task's result."""
+    numbered = enumerate(progresses)
+    return {f"{i}.{name}": array for i, each in numbered for name, array in each.arrays().items()}
+
+
+def absorb(progresses: Sequence[Gathered], results: Sequence[Arrays]) -> None:
+    """Add what tasks have `packed`."""
+    for arrays in results:
+        parts: list[Arrays] = [{} for _ in progresses]
+        for key, array in arrays.items():
+            place, _, name = key.partition(".")
+            parts[int(place)][name] = array
+        for progress, part in zip(progresses, parts, strict=True):
+            progress.absorb(part)
+
+
 def started(
     log: Log, policy: Frozen, methods: Sequence[Method], breakdowns: Sequence[Breakdown]
 ) -> Progress:
@@ -75,6 +104,7 @@ def gather(
     methods: Sequence[Method],
     model: RewardModel | None,
     breakdowns: Sequence[Breakdown] = (),
+    stretch: Stretch = WHOLE,
 ) -> list[Progress]:
     problem = log.problem
     # Without propensities, each arm's share of its offers stands in, for the interval alone.
@@ -82,22 +112,20 @@ def gather(
     progresses = [started(log, policy, methods, breakdowns) for policy in policies]
     readers = [*policies, *breakdowns, model]
     columns = list(dict.fromkeys(name for each in readers for name in getattr(each, "columns", ())))
-    for batch in log.batches(columns):
+    for batch in log.batches(columns, stretch):
+        slots = batch.candidates.shape[1] or len(problem.arms)
+        sparing = slots >= _MANY_SLOTS and len(log) * slots > _MANY_CELLS
         if shares is not None:
             batch = replace(batch, propensity=shares[batch.arm])
-        dense, whole = [], _Predicted(problem, batch, model, breakdowns)
+        dense, whole = [], _Predicted(problem, batch, model, breakdowns, sparing)
         for progress in progresses:
-            if (
-                model
-                and not progress.model_refusal
-                and not isinstance(progress.policy, Deterministic)
-            ):
+            if model and not progress.model_refusal and _weighs_every_slot(progress, whole):
                 dense.append(progress)
             else:
                 _add(progress, whole, [_checked_terms(progress, whole)])
         parts: list[list[Terms | None]] = []
         for piece in pieces(problem, batch, cells=_CELLS) if dense else ():
-            rows = _Predicted(problem, piece, model, breakdowns)
+            rows = _Predicted(problem, piece, model, breakdowns, sparing)
             parts.append([_checked_terms(progress, rows) for progress in dense])
         for progress, terms in zip(dense, zip(*parts, strict=True), strict=False):
             _add(progress, whole, terms)
@@ -110,6 +138,7 @@ class _Predicted:
     batch: Batch
     model: RewardModel | None
     breakdowns: Sequence[Breakdown]
+    sparing: bool  # whether the model is asked about as few slots as will do
 
     @cached_property
     def levels(self) -> Integers:
@@ -118,6 +147,11 @@ class _Predicted:
     @cached_property
     def at_random(self) -> tuple[Floats, Floats]:
         """Under uniform choice: the logged arm's probability, and the model's revenue."""
+        if self.sparing:
+            count = self.batch.offer_sizes(len(self.problem.arms))
+            spaced = lottery(self.batch.row, 1)[:, None] + np.arange(_DRAWN_SLOTS)
+            slots = (spaced * count[:, None] / _DRAWN_SLOTS).astype(np.intp)
+            return 1 / count, self._asked(slots) @ np.full(_DRAWN_SLOTS, 1 / _DRAWN_SLOTS)
         if not self.batch.candidates.shape[1]:
             chances = np.full(len(self.problem.arms), 1 / len(self.problem.arms))
             return np.full(len(self.batch), chances[0]), np.einsum("rs,s->r", self.revenue, chances)
@@ -130,6 +164,27 @@ class _Predicted:
         """The model's revenue for every slot, which the policies share."""
         assert self.model is not None
         return self.model.expected_revenue(self.batch)
+
+    @cached_property
+    def logged(self) -> Floats:
+        return self.at(self.batch.slot)
+
+    def at(self, slot: Integers) -> Floats:
+        """The model's revenue for one slot of each row."""
+        if self.sparing:
+            return self._asked(slot[:, None])[:, 0]
+        return self.revenue[np.arange(len(slot)), slot]
+
+    def _asked(self, slots: Integers) -> Floats:
+        assert self.model is not None
+        arms = np.take_along_axis(self.batch.offered(len(self.problem.arms)), slots, axis=1)
+        return self.model.expected_revenue(replace(self.batch.in_slots(slots), candidates=arms))
+
+
+def _weighs_every_slot(progress: Progress, rows: _Predicted) -> bool:
+    """Whether its terms take an array of rows by slots, so that rows must come a few at a time."""
+    spared = rows.sparing and isinstance(progress.policy, Uniform) and progress.shown is None
+    return not (spared or isinstance(progress.policy, Deterministic))
 
 
 def _add(progress: Progress, rows: _Predicted, parts: Sequence[Any]) -> None:
@@ -177,8 +232,12 @@ def _terms(progress: Progress, rows: _Predicted) -> Terms:
         revenue = rows.model.expected_revenue(batch.offering(chosen))[:, 0]
         return (chosen == batch.arm).astype(np.float64), revenue, revenue
 
+    if isinstance(policy, Uniform) and progress.shown is None:
+        chance, mean = rows.at_random
+        return chance, rows.logged, mean
+
     if isinstance(policy, Exploring) and progress.shown is None:
-        chooser, each, explore = policy.chooser, np.arange(len(batch)), policy.explore
+        chooser, explore = policy.chooser, policy.explore
         known = (
             isinstance(chooser, HighestRevenue)
             and chooser.model is rows.model
@@ -188,8 +247,8 @@ def _terms(progress: Progress, rows: _Predicted) -> Terms:
         chance, mean = rows.at_random
         return (
             (1 - explore) * (best == batch.slot) + explore * chance,
-            rows.revenue[each, batch.slot],
-            (1 - explore) * rows.revenue[each, best] + explore * mean,
+            rows.logged,
+            (1 - explore) * rows.at(best) + explore * mean,
         )
     try:
         distribution = policy.distribution(problem, batch)

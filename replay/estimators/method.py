@@ -1,7 +1,7 @@
 """What a method is, and what it is given to work with."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -60,6 +60,7 @@ class Scoring:
     guardrails: Sequence[Guardrail] = ()
     baseline: Frozen | None = None  # None for the logging policy
     truth: RewardModel | None = None  # of a generated log
+    users_code: bool = False  # whether a frozen policy is the user's own
     estimates: list[Estimate] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
@@ -74,6 +75,12 @@ class Scoring:
             )
         if REWARD_MODEL in method.needs and isinstance(self.reward_model, Unanswerable):
             raise self.reward_model
+
+    @property
+    def runner_for_frozen(self) -> Runner:
+        """Users' functions and models meet the rows in order, and need not be safe on threads."""
+        own = self.users_code or not isinstance(self.settings.reward_model, str | None)
+        return replace(self.runner, workers=1) if own else self.runner
 
     @cached_property
     def aims(self) -> Aims:

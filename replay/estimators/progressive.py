@@ -15,7 +15,7 @@ from replay.arrays import Arrays, Flags, Integers
 from replay.errors import Unanswerable
 from replay.estimators.doubly_robust import sndr
 from replay.estimators.frozen import estimates_from
-from replay.estimators.gathering import gather, started
+from replay.estimators.gathering import absorb, gather, packed, started
 from replay.estimators.method import BLOCKS, PROPENSITIES, Method, Scoring
 from replay.inference.breakdown import Breakdown
 from replay.inference.estimate import Estimate
@@ -95,20 +95,18 @@ def estimate_in_blocks(
     log, settings, blocks = scoring.log, scoring.settings, Blocks.of(scoring)
     job = _Job(log, blocks, passes, scoring.breakdowns, scoring.aims, settings.seed)
     results = scoring.runner.map("Training", _score_block, job, len(blocks.scored))
+    progresses = [
+        (started(log, policy, each.methods, job.breakdowns), each.methods)
+        for each in passes
+        for policy in each.policies
+    ]
+    absorb([progress for progress, _ in progresses], results)
     estimates, truths = [], {}
-    for number, each in enumerate(passes):
-        for place, policy in enumerate(each.policies):
-            progress, prefix = (
-                started(log, policy, each.methods, job.breakdowns),
-                f"{number}.{place}.",
-            )
-            for arrays in results:
-                own = (name for name in arrays if name.startswith(prefix))
-                progress.absorb({name.removeprefix(prefix): arrays[name] for name in own})
-            if each.methods:
-                estimates += estimates_from(scoring, progress, each.methods)
-            elif progress.sums.count:
-                truths[policy.name] = progress.sums.modelled.sum() / progress.sums.rows.sum()
+    for progress, methods in progresses:
+        if methods:
+            estimates += estimates_from(scoring, progress, methods)
+        elif progress.sums.count:
+            truths[progress.policy.name] = progress.sums.modelled.sum() / progress.sums.rows.sum()
     return [replace(each, truth=truths.get(each.policy)) for each in estimates]
 
 
@@ -116,18 +114,15 @@ def _score_block(job: _Job, number: int) -> Arrays:
     block = job.blocks.scored[-1 - number]  # the longest first, so that workers finish together
     training = TrainingSet.of(job.blocks.between(job.log, 0, block - 1), job.seed, job.aims)
     scored = job.blocks.between(job.log, block, block)
-    arrays: Arrays = {}
+    progresses = []
     ready: dict[str, Frozen] = {}
-    for number, each in enumerate(job.passes):
+    for each in job.passes:
         for policy in each.policies:
             ready[policy.name] = ready.get(policy.name) or frozen_on(policy, training)
         policies = [ready[policy.name] for policy in each.policies]
         model = training.model if isinstance(each.model, str) else each.model
-        for place, progress in enumerate(
-            gather(scored, policies, each.methods, model, job.breakdowns)
-        ):
-            arrays |= {f"{number}.{place}.{k}": array for k, array in progress.arrays().items()}
-    return arrays
+        progresses += gather(scored, policies, each.methods, model, job.breakdowns)
+    return packed(progresses)
 
 
 def frozen_on(policy: Frozen, training: TrainingSet) -> Frozen:

@@ -12,7 +12,7 @@ import numpy as np
 from replay.arrays import Integers
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder, rows_changed
-from replay.log.row_store import Keep, RowSet, RowStore
+from replay.log.row_store import WHOLE, Keep, RowSet, RowStore, Stretch
 from replay.log.sources.opening import decisions, open_log
 from replay.log.sources.table import Table
 from replay.log.summary import checksum
@@ -46,8 +46,8 @@ class FileRows(RowStore):
             self.identity,
         )
 
-    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
-        return self._rows().batches(columns)
+    def batches(self, columns: Sequence[str] = (), stretch: Stretch = WHOLE) -> Iterator[Batch]:
+        return self._rows().batches(columns, stretch)
 
     def shuffled(self, rng: np.random.Generator, context: bool) -> Iterator[Batch]:
         return self._rows().shuffled(rng, context)

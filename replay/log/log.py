@@ -14,7 +14,7 @@ from replay.log.displays.layout import Layout
 from replay.log.displays.repeats import must_repeat
 from replay.log.encoding import Encoding
 from replay.log.problem import Problem
-from replay.log.row_store import HeldRows, Keep, RowStore
+from replay.log.row_store import WHOLE, HeldRows, Keep, RowStore, Stretch
 from replay.log.summary import Summary, summarise
 from replay.log.tails import Tail, reward_tails
 from replay.log.timeline import Timeline
@@ -91,9 +91,9 @@ class Log:
         arms, outcomes = len(self.problem.arms), ", ".join(self.problem.outcomes)
         return f"<Log of {self.source}: {len(self):,} rows, {arms:,} arms, outcomes {outcomes}>"
 
-    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str] = (), stretch: Stretch = WHOLE) -> Iterator[Batch]:
         """Every row, in time order if known. `columns` of the source come as `Batch.table`."""
-        return self._rows.batches(columns)
+        return self._rows.batches(columns, stretch)
 
     def shuffled(self, rng: np.random.Generator, context: bool = True) -> Iterator[Batch]:
         """Every row once, in a random order. Leaving out the context does not change the order."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,11 +20,25 @@ from replay.log.sources.table import Table
 Keep = Callable[[Batch], Flags]
 
 
+class Stretch(NamedTuple):
+    """One of a few runs of consecutive batches, which together hold every row."""
+
+    number: int
+    among: int
+
+    def batches(self, rows: int) -> range:
+        count = -(-rows // limits.BATCH_ROWS)
+        return range(count * self.number // self.among, count * (self.number + 1) // self.among)
+
+
+WHOLE = Stretch(0, 1)
+
+
 class RowStore(ABC):
     """See Log for what each method promises. All may be called from several threads."""
 
     @abstractmethod
-    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]: ...
+    def batches(self, columns: Sequence[str] = (), stretch: Stretch = WHOLE) -> Iterator[Batch]: ...
 
     @abstractmethod
     def shuffled(self, rng: np.random.Generator, context: bool) -> Iterator[Batch]: ...
@@ -104,9 +118,9 @@ class HeldRows(RowStore):
         self._batch, self._source = batch, source
         self._raw: dict[str, pl.Series] = {}
 
-    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str] = (), stretch: Stretch = WHOLE) -> Iterator[Batch]:
         batch, size = self._with(columns), limits.BATCH_ROWS
-        return (batch.take(slice(start, start + size)) for start in range(0, len(batch), size))
+        return (batch.take(slice(i * size, (i + 1) * size)) for i in stretch.batches(len(batch)))
 
     def shuffled(self, rng: np.random.Generator, context: bool) -> Iterator[Batch]:
         varying, constant = self._fields

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -13,7 +14,16 @@ import polars as pl
 from replay.arrays import Integers
 from replay.log import limits
 from replay.log.batch import ARRAYS, Batch
-from replay.log.row_store import Keep, RowSet, RowStore, is_constant, no_context, permuted
+from replay.log.row_store import (
+    WHOLE,
+    Keep,
+    RowSet,
+    RowStore,
+    Stretch,
+    is_constant,
+    no_context,
+    permuted,
+)
 from replay.runtime.scratch import temporary_folder, writing_in
 
 RawFrames = Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # aligned with the batches
@@ -103,10 +113,12 @@ class SpilledRows(RowStore):
         self._files, self._raw = _Files(batches), raw
         self._kept: RowSet | None = None
 
-    def batches(self, columns: Sequence[str] = ()) -> Iterator[Batch]:
-        batches = map(self._batch, range(0, self._files.rows, limits.BATCH_ROWS))
+    def batches(self, columns: Sequence[str] = (), stretch: Stretch = WHOLE) -> Iterator[Batch]:
+        numbers = stretch.batches(self._files.rows)
+        batches = (self._batch(i * limits.BATCH_ROWS) for i in numbers)
         if columns:
-            pairs = zip(batches, self._raw(columns), strict=True)
+            frames = islice(self._raw(columns), numbers.start, numbers.stop)
+            pairs = zip(batches, frames, strict=True)
             return self._only_kept(replace(batch, table=frame) for batch, frame in pairs)
         return self._only_kept(batches)
 

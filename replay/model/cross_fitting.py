@@ -20,7 +20,7 @@ from replay.runtime.tasks import generator
 
 FOLDS = 3
 # More rows than this would hardly narrow a doubly robust interval.
-MOST_FITTED_ROWS = 500_000
+MOST_FITTED_ROWS, MOST_LOGIT_ROWS = 500_000, 250_000
 _KINDS = ("expected_revenue",), ("fit", "predict")
 
 
@@ -52,7 +52,8 @@ def cross_fitted(log: Log, given: Any = "mnl") -> RewardModel:
     if hasattr(given, "expected_revenue"):
         return given
     fit = REWARD_MODELS[given] if isinstance(given, str) else partial(UserModel, model=given)
-    share, models = min(1 - 1 / FOLDS, MOST_FITTED_ROWS / len(log)), []
+    most = MOST_LOGIT_ROWS if fit is fit_logit else MOST_FITTED_ROWS
+    share, models = min(1 - 1 / FOLDS, most / len(log)), []
     for fold in range(FOLDS):
         others = log.where(Arc(0, (fold + 1) / FOLDS, share))
         if len(others) < 2:

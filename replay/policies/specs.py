@@ -122,3 +122,7 @@ def _settings(text: str, keys: dict[str, inspect.Parameter]) -> dict[str, Any]:
                 raise InputError(unknown("setting", stray[1], keys)) from None
             raise InputError(f"{key}={raw}: {error.errors()[0]['msg']}. {takes}") from None
     return settings
+
+
+def is_users_code(policy: Frozen) -> bool:
+    return isinstance(policy, Function) or not type(policy).__module__.startswith("replay.")

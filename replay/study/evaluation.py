@@ -20,6 +20,7 @@ from replay.inference.selection import Selection
 from replay.inference.verdict import Verdict, decide, from_nothing
 from replay.log.log import Log, require_log
 from replay.model.reward import RewardModel
+from replay.policies.specs import is_users_code
 from replay.policies.trained.best_arm import ArmRanking, BestArm
 from replay.policies.trained.policy import TrainedPolicy
 from replay.policies.trained.rules import Rules
@@ -108,6 +109,7 @@ def run(
     log, lineup = line_up(require_log(log), policies, settings)
     scoring = scoring_for(log, settings, runner)
     scoring.breakdowns, scoring.truth = breakdowns_of(log, settings.segments), truth
+    scoring.users_code = any(map(is_users_code, lineup.frozen))
     if out:
         if {"replay", "dr-ns"} & set(lineup.methods):
             say(forecast(log).describe(), "dim")

@@ -13,12 +13,15 @@ from replay.estimators.displays.estimates import estimates_of
 from replay.estimators.displays.gathering import Pass, Tally
 from replay.estimators.displays.methods import METHODS as FOR_DISPLAYS
 from replay.estimators.displays.terms import Logged, Models, known_conditionals, known_marginals
+from replay.estimators.frozen import tasks_for
+from replay.estimators.gathering import absorb, packed
 from replay.estimators.method import BLOCKS, REWARD_MODEL, Method, Scoring
 from replay.estimators.progressive import Blocks, frozen_on
 from replay.estimators.registry import METHODS
 from replay.inference.assumptions import Assumption
 from replay.inference.estimate import Estimate
 from replay.log.log import Log
+from replay.log.splitting import Arc
 from replay.model.position_effects import PositionEffects, position_effects
 from replay.model.reader import Reader, fit_reader, model_columns, sample_of
 from replay.policies.contract import Frozen
@@ -125,7 +128,7 @@ def _scored(
     of_whole, of_blocks = (
         {own[0].progress.policy.name: estimates_of(scoring, own, models) for own in tallies}
         for tallies in (
-            one.gather(scoring.log, whole) if whole else [],
+            _in_one_pass(scoring, one, whole) if whole else [],
             _in_blocks(scoring, one, in_blocks) if in_blocks else [],
         )
     )
@@ -185,13 +188,7 @@ def _in_blocks(scoring: Scoring, one: Pass, work: Work) -> list[list[Tally]]:
         for tally in flat:
             tally.progress.refusal = str(reason)
         return tallies
-    for arrays in scoring.runner.map("Training", _score_block, job, len(job.blocks.scored)):
-        parts: list[Arrays] = [{} for _ in flat]
-        for name, array in arrays.items():
-            place, _, key = name.partition(".")
-            parts[int(place)][key] = array
-        for tally, part in zip(flat, parts, strict=True):
-            tally.absorb(part)
+    absorb(flat, scoring.runner.map("Training", _score_block, job, len(job.blocks.scored)))
     return tallies
 
 
@@ -200,5 +197,21 @@ def _score_block(job: _Job, number: int) -> Arrays:
     training = TrainingSet.of(job.blocks.between(job.log, 0, block - 1), job.one.seed, job.aims)
     work = [(frozen_on(policy, training), methods) for policy, methods in job.work]
     tallies = job.one.gather(job.blocks.between(job.log, block, block), work)
-    flat = enumerate(each for own in tallies for each in own)
-    return {f"{place}.{k}": array for place, each in flat for k, array in each.arrays().items()}
+    return packed(each for own in tallies for each in own)
+
+
+def _in_one_pass(scoring: Scoring, one: Pass, work: Work) -> list[list[Tally]]:
+    log = scoring.log
+    if (tasks := tasks_for(log)) == 1:
+        return one.gather(log, work)
+    tallies = [[Tally.started(log, p, each, one.breakdowns) for each in ms] for p, ms in work]
+    results = scoring.runner_for_frozen.map("Scoring", _score_part, (log, one, work, tasks), tasks)
+    absorb([each for own in tallies for each in own], results)
+    return tallies
+
+
+def _score_part(job: tuple[Log, Pass, Work, int], number: int) -> Arrays:
+    """A stretch of batches could end within a display, so the log is cut by unit."""
+    log, one, work, tasks = job
+    tallies = one.gather(log.where(Arc(0, number / tasks, 1 / tasks)), work)
+    return packed(each for own in tallies for each in own)

@@ -85,9 +85,9 @@ def _events(file: File, format: Format, arm_id: str | None, done: Conversion) ->
         text = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig", errors="replace")
         for line, record in format.records(map(str.strip, text)):
             try:
-                if "\ufffd" in "".join(record):
+                if "\ufffd" in (whole := "\n".join(record)):
                     raise LeftOut("bytes that are not UTF-8")
-                if any("\0" in each or "\\u0000" in each for each in record):
+                if "\0" in whole or "\\u0000" in whole:
                     raise LeftOut("a null character")
                 event = format.parse(record, arm_id)
                 if len(event.candidates or ()) > MOST_CANDIDATES:
