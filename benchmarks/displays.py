@@ -95,7 +95,9 @@ def memory(folder: Path, positions: int, arms: int, *flags: str) -> None:
     log = folder / f"{positions} of {arms}"
     shape = "--positions", positions, "--arms", arms, "--outcomes", 2, "--behaviour", "cascade"
     usage_of(*REPLAY, "generate", "--rows", positions * 1_000_000, *shape, "--out", log)
-    seconds, megabytes = usage_of(*REPLAY, "run", log / "study.toml", *flags, "--out", log / "out")
+    seconds, megabytes, _ = usage_of(
+        *REPLAY, "run", log / "study.toml", *flags, "--out", log / "out"
+    )
     print(f"1M displays, {positions} of {arms} arms, {flags}: {seconds:.0f} s, {megabytes:,.0f} MB")
 
 

@@ -45,7 +45,9 @@ def wall(*arguments: object, **options: object) -> float:
 
 def huge(folder: Path, rows: int = 100_000_000) -> None:
     flags = as_flags(write_log(folder / "log.parquet", rows))
-    seconds, megabytes = usage_of(*REPLAY, "run", folder / "log.parquet", *flags, "--out", folder)
+    seconds, megabytes, _ = usage_of(
+        *REPLAY, "run", folder / "log.parquet", *flags, "--out", folder
+    )
     print(f"The default study, {rows:,} rows: {seconds:,.0f} s, {megabytes:,.0f} MB")
     print(replay.Result.load(folder).record.verdict.text)
 

@@ -79,7 +79,7 @@ def through_commands(folder: Path, roles: dict[str, Any], rows: int, arms: int) 
         "convert": [folder / "log.vw", "--format", "vw-adf", "--out", folder / "converted"],
     }
     for name, arguments in commands.items():
-        show(f"replay {name}", *usage_of(*REPLAY, name, *arguments))
+        show(f"replay {name}", *usage_of(*REPLAY, name, *arguments)[:2])
 
 
 def main(chosen: list[str]) -> None:

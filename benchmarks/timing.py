@@ -14,6 +14,7 @@ REPLAY = (sys.executable, "-m", "replay")
 class Usage(NamedTuple):
     seconds: float  # by the wall clock
     megabytes: float
+    cpu: float  # seconds, on all threads
 
 
 def cpu_seconds(work: Callable[[], Any], repeats: int = 1) -> float:
@@ -41,5 +42,6 @@ if __name__ == "__main__":
 
     began = time.perf_counter()
     subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # bytes on macOS, else kB
-    print(time.perf_counter() - began, peak / (2**20 if sys.platform == "darwin" else 2**10))
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(time.perf_counter() - began, megabytes, used.ru_utime + used.ru_stime)

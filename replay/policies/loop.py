@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import copy_start, spliced
+from replay.compiled import copy_start, inline_kernel, spliced
 from replay.log.batch import no_slots
 from replay.policies.contract import NO_SLOT
 
@@ -53,6 +53,22 @@ class Played(NamedTuple):
     probability: Floats  # of that choice; NaN without a closed form
 
 
+@inline_kernel
+def _add_to_backlog(backlog: Backlog, rounds: Rounds, i: int, slot: int) -> None:
+    column = slot if rounds.known[i] == EVERY_SLOT else 0
+    place = backlog.counts[0] % len(backlog.arm)
+    copy_start(backlog.context[place], rounds.context[i])
+    backlog.arm[place] = rounds.candidates[i, slot] if rounds.candidates.shape[1] else slot
+    backlog.outcome[place] = rounds.outcome[i, column]
+    backlog.reward[place] = rounds.reward[i, column]
+    price_slots = rounds.prices.shape[1]
+    if price_slots:
+        copy_start(backlog.prices[place], rounds.prices[i, min(slot, price_slots - 1)])
+    if rounds.candidate_features.shape[1]:
+        copy_start(backlog.candidate_features[place], rounds.candidate_features[i, slot])
+    backlog.counts[0] += 1
+
+
 @spliced
 def play(
     ask: Callable[..., tuple[int, float]],
@@ -75,7 +91,6 @@ def play(
     """
     counts, ring = backlog.counts, len(backlog.arm)
     knowns, slots, probabilities = rounds.known, played.slot, played.probability
-    price_slots, feature_slots = rounds.prices.shape[1], rounds.candidate_features.shape[1]
     wanted, kept = horizon - counts[0], 0
     slot, probability = NO_SLOT, np.nan
     if wanted <= 0:
@@ -91,16 +106,7 @@ def play(
             continue
 
         slots[i], probabilities[i] = slot, probability
-        column, place = slot if known == EVERY_SLOT else 0, counts[0] % ring
-        copy_start(backlog.context[place], rounds.context[i])
-        backlog.arm[place] = rounds.candidates[i, slot] if rounds.candidates.shape[1] else slot
-        backlog.outcome[place] = rounds.outcome[i, column]
-        backlog.reward[place] = rounds.reward[i, column]
-        if price_slots:
-            copy_start(backlog.prices[place], rounds.prices[i, min(slot, price_slots - 1)])
-        if feature_slots:
-            copy_start(backlog.candidate_features[place], rounds.candidate_features[i, slot])
-        counts[0] += 1
+        _add_to_backlog(backlog, rounds, i, slot)
         if counts[0] - counts[1] >= backlog.batch_size + backlog.delay:
             for _ in range(backlog.batch_size):
                 teach(learner, backlog, counts[1] % ring)

@@ -4,6 +4,7 @@ import gc
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -22,13 +23,8 @@ _IDLE_PASSES = {
 class _KernelCode(JITCodeLibrary):
     """Numba would link it, optimise it and make machine code, and again in each of its callers."""
 
-    inline = False
-
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-        for each in module.functions if self.inline else ():
-            if each.name.startswith("_ZN6replay") and not each.is_declaration:
-                each.add_function_attribute("alwaysinline")
 
     def finalize(self) -> None:
         self._finalize_dynamic_globals()
@@ -55,8 +51,18 @@ class _KernelCode(JITCodeLibrary):
         return module
 
 
+class _InlineCode(_KernelCode):
+    def _optimize_functions(self, module: Any) -> None:
+        super()._optimize_functions(module)
+        for each in module.functions:
+            if each.name.startswith("_ZN6replay") and not each.is_declaration:
+                each.add_function_attribute("alwaysinline")
+
+
 class _EntryCode(JITCodeLibrary):
-    vectorise = True
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.enable_object_caching()
 
     def _optimize_functions(self, module: Any) -> None:
         """The whole module is optimised later, except for what unpacks Python's arguments."""
@@ -66,54 +72,58 @@ class _EntryCode(JITCodeLibrary):
                 each.add_function_attribute("noinline")
                 each.add_function_attribute("optnone")
 
+
+class _LanesCode(_EntryCode):
+    """It says itself what goes side by side, and LLVM's guesses would only slow it."""
+
     def _optimize_final_module(self) -> None:
-        settings = {} if self.vectorise else {"opt": 2, "loop_vectorize": False}
-        passes, builder = self._codegen._module_pass_manager(**settings)
-        passes.run(self._final_module, builder)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=1)
+        tuning.loop_vectorization = tuning.loop_unrolling = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
-class _Lean(Compiler):
+class _Compiler(Compiler):
+    code: type[JITCodeLibrary]
+
     def define_pipelines(self) -> Any:
         pipelines = super().define_pipelines()
         for each in pipelines:
             each.passes = [step for step in each.passes if step[0].name() not in _IDLE_PASSES]
         return pipelines
 
-
-class KernelCompiler(_Lean):
-    """For code that only ever runs as part of an entry."""
-
-    inline = False
-
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _KernelCode(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.inline = self.inline
+        self.state.library = self.code(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
 
 
-class InlineKernelCompiler(KernelCompiler):
+class KernelCompiler(_Compiler):
+    """For code that only ever runs as part of an entry."""
+
+    code = _KernelCode
+
+
+class InlineKernelCompiler(_Compiler):
     """Numba's own flag for this would have each kernel compiled twice, for two kinds of caller."""
 
-    inline = True
+    code = _InlineCode
 
 
-class EntryCompiler(_Lean):
-    vectorise = True
+class EntryCompiler(_Compiler):
+    code = _EntryCode
 
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _EntryCode(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.vectorise = self.vectorise
-        self.state.library.enable_object_caching()
         collecting = gc.isenabled()
         gc.disable()  # a tenth of the time would go on searching objects that are all in use
         try:
             return super().compile_extra(function)
         finally:
+            if not gc.get_freeze_count():  # they pass to the oldest generation without a search
+                gc.freeze()
+                gc.unfreeze()
             if collecting:
                 gc.enable()
 
 
 class LanesCompiler(EntryCompiler):
-    """For code that says itself what goes side by side. LLVM's guesses would only slow it."""
-
-    vectorise = False
+    code = _LanesCode
