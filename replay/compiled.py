@@ -24,7 +24,7 @@ from replay.runtime.compilers import (
     EntryCompiler,
     InlineKernelCompiler,
     KernelCompiler,
-    LanesCompiler,
+    PlainCompiler,
 )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -72,9 +72,9 @@ def entry(function: Function) -> Function:
     return _cached(function, _ENTRY | {"pipeline_class": EntryCompiler})
 
 
-def lanes_entry(function: Function) -> Function:
-    """An entry whose vector arithmetic is all explicit, and which creates no array."""
-    return _cached(function, _ENTRY | {"pipeline_class": LanesCompiler, "_nrt": False})
+def plain_entry(function: Function) -> Function:
+    """An entry that creates no array, and whose loops gain nothing from being vectorised for it."""
+    return _cached(function, _ENTRY | {"pipeline_class": PlainCompiler, "_nrt": False})
 
 
 def passing_entry(function: Function) -> Function:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from replay.arrays import Flags, Floats, Integers
-from replay.compiled import entry
+from replay.compiled import plain_entry
 from replay.errors import InputError
 from replay.log import limits
 from replay.log.batch import ARRAYS, Batch
@@ -99,7 +99,7 @@ def permuted(
         yield Batch(**fields)
 
 
-@entry
+@plain_entry
 def _draw(left: Integers, uniform: Floats, places: Integers) -> None:
     """Steps of a Fisher-Yates shuffle, at a fraction of the cost of NumPy's general one."""
     for i in range(len(places)):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import borrowed, lanes_entry
+from replay.compiled import borrowed, plain_entry
 from replay.runtime.lanes import TERMS_AT_ONCE, combined, exp, get, larger, load, put, step, store
 
 _ARMS = 8
@@ -36,7 +36,7 @@ def every_arm(
     return results
 
 
-@lanes_entry
+@plain_entry
 def _fill(
     table: Floats, revenue: Floats, z: Floats, luck: Floats, space: Any, results: Any
 ) -> None:

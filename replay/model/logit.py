@@ -12,7 +12,7 @@ import numpy as np
 
 from replay.arrays import Floats, Integers
 from replay.categorical import softmax
-from replay.compiled import entry
+from replay.compiled import plain_entry
 from replay.log.batch import Batch
 from replay.log.features import FeatureMap
 from replay.log.prices import expected_pay
@@ -52,7 +52,7 @@ def outcome_probabilities(weights: Floats, candidate_weights: Floats, batch: Bat
     return softmax(logits) * (candidates >= 0) if candidates.shape[1] else softmax(logits)
 
 
-@entry
+@plain_entry
 def _fill_logits(weights: Floats, context: Floats, candidates: Integers, logits: Floats) -> None:
     for i in range(candidates.shape[0]):
         for slot in range(candidates.shape[1]):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import borrowed, inline_kernel, lanes_entry, passing_entry, spliced
+from replay.compiled import borrowed, inline_kernel, passing_entry, plain_entry, spliced
 from replay.errors import InputError
 from replay.log.components import Components
 from replay.log.context import LARGEST_FEATURE
@@ -164,7 +164,7 @@ def _loop_for(choose: Callable[..., Any], update: Callable[..., None]) -> Callab
     policy_loop.__qualname__ = choose.__module__.rpartition(".")[2]
     # A user's kernels may come from a notebook, or read globals that change from run to run.
     built_in = all(each.__module__.startswith("replay.") for each in (choose, update))
-    return (lanes_entry if built_in else passing_entry)(policy_loop)
+    return (plain_entry if built_in else passing_entry)(policy_loop)
 
 
 @spliced

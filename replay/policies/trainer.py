@@ -113,8 +113,11 @@ class TrainingSet:
         if not self.aims.guardrails:
             return np.zeros(len(self.problem.outcomes))
         known = self.forecasts
+        cells = known.chances.reshape(-1, len(self.problem.outcomes))  # one product, not one a row
         return known.penalty(
-            lambda each: highest(known.revenue - known.chances @ each, self.sample)
+            lambda each: highest(
+                known.revenue - (cells @ each).reshape(known.revenue.shape), self.sample
+            )
         )
 
 

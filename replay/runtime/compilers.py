@@ -73,8 +73,8 @@ class _EntryCode(JITCodeLibrary):
                 each.add_function_attribute("optnone")
 
 
-class _LanesCode(_EntryCode):
-    """It says itself what goes side by side, and LLVM's guesses would only slow it."""
+class _PlainCode(_EntryCode):
+    """Its loops stay as written. Unrolling or widening them would only take time."""
 
     def _optimize_final_module(self) -> None:
         tuning = llvm.create_pipeline_tuning_options(speed_level=1)
@@ -125,5 +125,5 @@ class EntryCompiler(_Compiler):
                 gc.enable()
 
 
-class LanesCompiler(EntryCompiler):
-    code = _LanesCode
+class PlainCompiler(EntryCompiler):
+    code = _PlainCode

@@ -32,7 +32,7 @@ def test_lanes_agree_with_numpy(kind, error):
 
 @pytest.mark.parametrize("name", ["mnl-bayes", "mnl-ucb", "linucb", "ada-ofu-ecolog"])
 @pytest.mark.parametrize("base", [[-2.3, -3, -4], [0.5, -0.5], [-6.0]])
-@pytest.mark.parametrize(("arms", "offered"), [(37, 0), (37, 12), (37, 37), (7, 0)])
+@pytest.mark.parametrize(("arms", "offered"), [(37, 0), (37, 12), (37, 37), (9, 0)])
 def test_the_screen_changes_no_choice(name, base, arms, offered, monkeypatch):
     environment, rng = random_environment(arms, 5, base, 0.3, 0.3), np.random.default_rng(0)
     rounds = next(draw_chunks(environment, 1500, rng)).rounds

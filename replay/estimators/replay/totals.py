@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replay.arrays import Floats, Integers
-from replay.compiled import entry
+from replay.compiled import plain_entry
 from replay.log.problem import Problem
 from replay.log.splitting import GROUPS
 
@@ -52,7 +52,7 @@ def empty_totals(problem: Problem, ends: Integers) -> RunTotals:
     )
 
 
-@entry
+@plain_entry
 def add_to_totals(totals: RunTotals, scored: Scored) -> None:
     span = 0
     for i in range(len(scored.group)):

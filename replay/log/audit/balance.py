@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from replay.arrays import Floats, Integers
 from replay.checks import Check
-from replay.compiled import entry
+from replay.compiled import plain_entry
 from replay.errors import listing
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder
@@ -137,7 +137,7 @@ def _score_by_unit(batches: Iterable[Batch], excess: _Excess, arms: int) -> floa
     return float(sums.sum() / np.linalg.norm(sums))
 
 
-@entry
+@plain_entry
 def _tabulate(
     sums: Floats,
     edges: Floats,

@@ -6,10 +6,9 @@ from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.problem import Problem
 from replay.policies.contract import Algorithm, Offer, Priced
-from replay.policies.parts.ellipsoids import at_best, highest_at_best
+from replay.policies.parts.ellipsoids import at_best, highest_at_best, screen_of_ellipsoids
 from replay.policies.parts.ridge import Ridge, add_to_ridge, empty_ridge
 from replay.policies.parts.rules import highest_paying, paid
-from replay.policies.parts.screen import screen_for
 from replay.policies.parts.settings import NonNegative, Positive
 
 
@@ -17,7 +16,7 @@ def start(
     problem: Problem, horizon: int, *, exploration: NonNegative = 2.0, ridge: Positive = 1.0
 ) -> Ridge:
     state = empty_ridge(problem, exploration, ridge)
-    return state._replace(scratch_screen=screen_for(problem, 1, 1))
+    return state._replace(scratch_screen=screen_of_ellipsoids(problem))
 
 
 @inline_kernel

@@ -26,12 +26,12 @@ from replay.policies.parts.ecolog import (
     practical_ecolog,
     step,
 )
-from replay.policies.parts.ellipsoids import highest_at_best, paid_at_best
+from replay.policies.parts.ellipsoids import highest_at_best, paid_at_best, screen_of_ellipsoids
 from replay.policies.parts.linalg import copy_into
 from replay.policies.parts.link import logistic_slope
 from replay.policies.parts.premises import Premises
 from replay.policies.parts.rules import highest_paying
-from replay.policies.parts.screen import Screen, outdate, screen_for
+from replay.policies.parts.screen import Screen, outdate
 from replay.policies.parts.settings import Constants, FailureRate, NonNegative, Positive
 
 
@@ -48,7 +48,7 @@ class Fallback(NamedTuple):
 class State(NamedTuple):
     ecolog: Ecolog
     fallback: Fallback | None
-    scratch_screen: Screen
+    scratch_screen: Screen | None
 
 
 def start(
@@ -61,7 +61,7 @@ def start(
     exploration: NonNegative = 1.0,
 ) -> State:
     premises = Premises(problem, horizon, constants, norm_bound, delta, exploration, binary=True)
-    screen = screen_for(problem, 1, 1)
+    screen = screen_of_ellipsoids(problem)
     if not premises.paper:
         radius = practical_radius(horizon, delta, exploration)
         return State(practical_ecolog(premises, radius), None, screen)

@@ -8,11 +8,12 @@ from numpy.random import Generator
 from replay.arrays import Floats
 from replay.compiled import inline_kernel
 from replay.log.features import FeatureMap
+from replay.log.problem import Problem
 from replay.policies.contract import Offer
 from replay.policies.parts.blocks import identities
 from replay.policies.parts.link import logistic
 from replay.policies.parts.pooled import BaseRate
-from replay.policies.parts.rules import paid
+from replay.policies.parts.rules import highest, paid
 from replay.policies.parts.screen import (
     Screen,
     bracket,
@@ -20,11 +21,13 @@ from replay.policies.parts.screen import (
     groups_for,
     highest_screened,
     logit_of,
+    screen_for,
 )
 from replay.runtime.lanes import larger, sqrt
 from replay.simd import dot, quadratic_form
 
 ROUNDING = 1e-9
+_WORTH_A_SCREEN = 8  # arms. A true score is so cheap that fewer would not repay its compiling
 
 
 class Ellipsoids(NamedTuple):
@@ -40,6 +43,10 @@ def ellipsoids_at_zero(features: FeatureMap, ridge: float, radius: float) -> Ell
     fixed = features.shared and not features.z_column.any()
     widths = np.full(len(features.arm_features) if fixed else 0, np.inf)
     return Ellipsoids(np.zeros((blocks, d)), inverse, np.full(blocks, radius, np.float64), widths)
+
+
+def screen_of_ellipsoids(problem: Problem) -> Screen | None:
+    return screen_for(problem, 1, 1) if len(problem.arms) >= _WORTH_A_SCREEN else None
 
 
 @inline_kernel
@@ -78,8 +85,10 @@ def best_is_below(sets: Ellipsoids, arm: int, block: int, x: Floats, value: floa
 
 @inline_kernel
 def highest_at_best(
-    sets: Ellipsoids, screen: Screen, offer: Offer, rng: Generator
+    sets: Ellipsoids, screen: Screen | None, offer: Offer, rng: Generator
 ) -> tuple[int, float]:
+    if screen is None:
+        return highest(at_best, sets, offer, rng, at_centre, best_is_below)
     groups = groups_for(screen, offer, sets.centre, sets.inverse, sets.radius)
     for group in range(groups):
         mean, bonus = logit_of(screen, group, 0), sqrt(form_of(screen, group, 0))

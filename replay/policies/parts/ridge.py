@@ -1,6 +1,6 @@
 """Ridge regression of revenue on features, for each block, in units of the rewards' own spread."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from replay.policies.parts.pooled import (
     has_constant,
     reward_scale,
 )
-from replay.policies.parts.screen import outdate
+from replay.policies.parts.screen import Screen, outdate
 from replay.simd import add_scaled, dot
 
 
@@ -35,7 +35,7 @@ class Ridge(NamedTuple):
     centred: bool
     exploration: float
     scratch: Floats
-    scratch_screen: Any = None  # a Screen of the ellipsoids, for a policy that uses one
+    scratch_screen: Screen | None = None  # of the ellipsoids, for a policy that uses one
 
 
 def empty_ridge(problem: Problem, exploration: float, ridge: float) -> Ridge:
