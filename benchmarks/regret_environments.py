@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from replay.experiments.demo import demo_environment
 from replay.log.batch import Batch, offers
 from replay.log.features import per_arm_features
 from replay.log.problem import Problem
@@ -50,6 +51,19 @@ def ad_environment(
         reward_range=(float(revenue.min()), float(revenue.max())),
     )
     return Environment(problem, theta, partial(_rows, arms, width, eligible))
+
+
+def environments() -> dict[str, Environment]:
+    """Those in which mnl-bayes is compared with other policies and tools."""
+    return {
+        "demo": demo_environment(),
+        "20 arms, 10 columns, 4 outcomes": ad_environment(
+            7001, arms=20, width=10, useful=3, outcomes=4, click_odds=0.1
+        ),
+        "8 arms, 5 columns, rare clicks": ad_environment(
+            7002, arms=8, width=5, useful=2, outcomes=2, click_odds=0.02
+        ),
+    }
 
 
 def _rows(arms: int, width: int, eligible: int, rows: int, rng: np.random.Generator) -> Batch:

@@ -12,8 +12,7 @@ import numpy as np
 from vowpalwabbit import Workspace
 
 import replay
-from benchmarks.regret_environments import ad_environment
-from replay.experiments.demo import demo_environment
+from benchmarks.regret_environments import environments
 
 EXPLORERS = {
     "epsilon-greedy": [f"--epsilon {epsilon}" for epsilon in (0.05, 0.15, 0.3)],
@@ -23,19 +22,7 @@ EXPLORERS = {
 }
 LEARNING_RATES = (0.02, 0.1, 0.5)
 SEARCH_SEED, FRESH_SEED = 0, 1
-OUR_RUNS = 100  # they are cheap, and a few unlucky ones carry much of the mean
-
-
-def environments():
-    return {
-        "demo": demo_environment(),
-        "20 arms, 10 columns, 4 outcomes": ad_environment(
-            7001, arms=20, width=10, useful=3, outcomes=4, click_odds=0.1
-        ),
-        "8 arms, 5 columns, rare clicks": ad_environment(
-            7002, arms=8, width=5, useful=2, outcomes=2, click_odds=0.02
-        ),
-    }
+OUR_RUNS = 400  # they are cheap, and a few unlucky ones carry much of the mean
 
 
 class Vowpal:

@@ -124,13 +124,17 @@ class Bayes(Gaussian):
         scores, left = [], self.horizon - len(self.rounds) - 1
         for block, x in zip(blocks, xs, strict=True):
             logits, spread = self.at(block, x)
-            logits = logits / (1 + np.diag(spread) / (2 * np.maximum(abs(logits), 2.5)))
+            gains, own = self.revenue[1:] - self.revenue[0], np.diag(spread)
+            logits = logits / (1 + own * (gains >= 0) / (2 * np.maximum(abs(logits), 2.5)))
             p = chances(logits)
-            gradient = curvature(logits) @ (self.revenue[1:] - self.revenue[0])
-            doubt = gradient @ (np.diag(np.diag(spread)) if p[0] >= 0.6 else spread) @ gradient
+            gradient = curvature(logits) @ gains
+            doubt = gradient @ (np.diag(own) if p[0] >= 0.6 else spread) @ gradient
             noise = p @ (self.revenue - p @ self.revenue) ** 2
-            bonus = np.sqrt(2 * doubt * np.log1p(0.03 * left * doubt / noise))
-            scores.append(p @ self.revenue + bonus)
+            z = (1 if self.shared else 0.6) * np.sqrt(2 * np.log1p(0.03 * left * doubt / noise))
+            parts = gradient**2 * own
+            rises = np.maximum(z * gradient * own / np.sqrt(parts.sum()), 0)
+            growth = 1 if self.shared else 1 + np.average(rises**2, weights=parts)
+            scores.append(p @ self.revenue + z * np.sqrt(doubt) * growth)
         return scores
 
     def update(self, block, x, outcome, reward):
@@ -175,16 +179,25 @@ class Bayes(Gaussian):
         information = 1 / marginal - 1 / self.variance
         pulls = self.mean / marginal - self.common / self.variance
         scores = np.zeros((len(self.variance), len(LEVELS)))
+        tied, trust = (prior.kind == 1) & (not self.shared), 1.0
         for j, level in np.ndindex(scores.shape):
+            if prior.kind[j] == 0:
+                each = information[:, j].clip(1e-300)
+                trust = 1 / (1 + 1.5 / max(np.average(each, weights=each), 1e-300))
             heard = information[:, j] > 1e-9
             root = np.sqrt(information[heard, j])  # each reading is scaled to unit noise
-            among = prior.unit[j] * LEVELS[level] * np.eye(len(root)) + prior.common_variance[j]
+            variance = prior.unit[j] * LEVELS[level]
+            among = variance * np.eye(len(root)) + (
+                variance if tied[j] else prior.common_variance[j]
+            )
             covariance = np.eye(len(root)) + among * np.outer(root, root)
             scores[j, level] = multivariate_normal.logpdf(pulls[heard, j] / root, cov=covariance)
+            scores[j, level] *= trust
         for _ in range(10):
             posterior = scores + np.log(prior.shares[prior.kind])
             posterior = np.exp(posterior - logsumexp(posterior, axis=1, keepdims=True))
             for kind in (0, 1):
                 counts = 3 * prior.first_shares[kind] + posterior[prior.kind == kind].sum(axis=0)
                 prior.shares[kind] = counts / counts.sum()
-        self.variance = prior.unit * (posterior @ LEVELS)
+        self.variance = np.minimum(prior.unit * (posterior @ LEVELS), 2 * self.variance)
+        prior.common_variance[tied] = self.variance[tied]

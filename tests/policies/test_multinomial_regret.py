@@ -73,6 +73,15 @@ def test_the_learned_prior_finds_the_base_rate_and_the_column_that_matters():
     assert prior.variance[2:].max() < prior.variance[1] / 5
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_learned_prior_stays_sound_while_most_arms_have_no_event(seed):
+    environment = ad_environment(
+        seed, arms=200, width=10, useful=2, outcomes=4, click_odds=0.02, eligible=1
+    )
+    model = played(environment, 20_000)[1].model
+    assert abs(model.belief.mean).max() < 10 and model.prior.variance.max() < 10
+
+
 def test_choices_do_not_depend_on_the_level_or_unit_of_revenue():
     environment = ad_environment(0, arms=5, width=2, useful=2, outcomes=4, click_odds=0.2)
     moved = replace(
