@@ -56,8 +56,8 @@ def log_health(log: Log) -> list[Check]:
     positives = Check(
         "positive outcomes",
         "pass" if totals.positives >= FEW_POSITIVES else "warn",
-        f"{totals.positives:,} of {len(log):,} rows earned or lost revenue. That count, more than "
-        "the rows, sets how small a difference can be seen.",
+        f"{totals.positives:,} of {len(log):,} rows earned or lost something. That count, more "
+        "than the rows, sets how small a difference can be seen.",
         value=totals.positives,
     )
     if log.propensity_kind == "none":

@@ -5,6 +5,7 @@ import numpy as np
 from replay.arrays import Floats
 from replay.checks import Check
 from replay.errors import Unanswerable, listing
+from replay.formatting import counted
 from replay.inference.allowance import degrees_of_freedom
 from replay.inference.intervals import MeanBounds
 from replay.inference.sums import WeightedSums
@@ -96,8 +97,8 @@ def weight_checks(policy: str, sums: WeightedSums, gap: float) -> tuple[Check, .
         check(
             "positives kept",
             sums.effective_positives >= FEW_POSITIVES,
-            "Its matching rows that earned or lost revenue are worth "
-            f"{sums.effective_positives:,.0f} equally weighted ones.",
+            f"Its score rests on the equal of {counted(round(sums.effective_positives), 'row')} "
+            "that earned or lost something.",
             sums.effective_positives,
         ),
     )

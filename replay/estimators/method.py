@@ -22,7 +22,7 @@ from replay.model.reward import RewardModel
 from replay.policies.contract import Frozen
 from replay.policies.guardrails import Guardrail
 from replay.policies.learner import Schedule
-from replay.policies.trainer import EXPLORE, Aims, TrainingSet
+from replay.policies.trainer import EXPLORE, MOST_ROWS, Aims, TrainingSet
 from replay.runtime.tasks import Runner
 from replay.validation import Checked
 
@@ -81,6 +81,12 @@ class Scoring:
         """Users' functions and models meet the rows in order, and need not be safe on threads."""
         own = self.users_code or not isinstance(self.settings.reward_model, str | None)
         return replace(self.runner, workers=1) if own else self.runner
+
+    @property
+    def runner_for_training(self) -> Runner:
+        """A long log's training sets are large, so by default only two are held at once."""
+        many = self.runner.workers is None and len(self.log) > MOST_ROWS
+        return replace(self.runner, workers=min(self.runner.threads, 2)) if many else self.runner
 
     @cached_property
     def aims(self) -> Aims:

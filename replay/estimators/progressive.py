@@ -94,7 +94,7 @@ def estimate_in_blocks(
         passes.append(_Pass([], list(named.values()), scoring.truth))
     log, settings, blocks = scoring.log, scoring.settings, Blocks.of(scoring)
     job = _Job(log, blocks, passes, scoring.breakdowns, scoring.aims, settings.seed)
-    results = scoring.runner.map("Training", _score_block, job, len(blocks.scored))
+    results = scoring.runner_for_training.map("Training", _score_block, job, len(blocks.scored))
     progresses = [
         (started(log, policy, each.methods, job.breakdowns), each.methods)
         for each in passes

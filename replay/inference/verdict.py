@@ -191,7 +191,11 @@ def _stopped(selection: Selection) -> list[str]:
         rate, usual = (
             each.rates.get(breach.guardrail.name) for each in (policy, selection.baseline)
         )
-        change = rate and usual and selection.comparison.relative_lift(rate, usual)
+        change = (
+            rate
+            and usual
+            and selection.comparison.relative_lift(rate, usual, selection.alpha(policy))
+        )
         moves = change and ": that rate moves by {:+.1%} ({:+.1%} to {:+.1%})".format(*change)
         fault = "breaks" if breach.sure else "is not shown to stay within"
         if _value(policy) > least:

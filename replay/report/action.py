@@ -63,22 +63,27 @@ def gain(view: View) -> Gain | None:
     leader, relative = verdict.leaders[0], verdict.relative_lift
     value, bounds = estimate(lift.value, lift.low, lift.high, signed=True, rate=view.rate)
     amount = value if view.rate else f"{value} per {view.wording.nouns.row}"
-    picked = lift.low > 0 and len(view.ranked) > 1 and bool(verdict.lead)
-    luck = "allowing for luck in picking the best" * picked
+    picked, clear = len(view.ranked) > 1 and bool(verdict.lead), lift.low > 0 or lift.high < 0
+    luck = "allowing for luck in picking the best" * (picked and lift.low > 0)
     detail = f"That is {phrase(amount, _question(view, leader), luck)}."
     if relative:
         value, bounds = change(relative.value), f"{change(relative.low)} to {change(relative.high)}"
     meaning = "may be no difference at all"
-    if lift.low > 0 or lift.high < 0:
+    if clear:
         meaning = f"is a clear {'gain' if lift.low > 0 else 'loss'}"
     elif verdict.kind == "tie":
         meaning = "is very likely a loss"
+    if not clear:  # an estimate in large type would be read as a promise
+        scored = phrase(f"{value} ({amount})" if relative else amount, _question(view, leader))
+        flattered = " The top score of several is usually too high." * (picked and lift.value > 0)
+        value, detail = "No clear gain", f"Its estimate is {scored}.{flattered}"
     if truth := view.record.truth:
         detail += f" Truth, for the saved policy: {change(truth.saved / truth.baseline - 1)}."
     whose = "" if leader == pick(view) else f" for '{leader}', the top scorer,"
     subject = f"{view.wording.measure}{whose} against {view.baseline_in_words}"
+    subject = subject if clear else f"in {subject}"
     sureness = f"The 95% interval is {bounds}, so this {meaning}."
-    return Gain(value, subject, sureness, detail, lift.low > 0 or lift.high < 0)
+    return Gain(value, subject, sureness, detail, clear)
 
 
 def particulars(view: View) -> list[tuple[str, str]]:

@@ -30,7 +30,7 @@ def brief_notes(view: View) -> list[str]:
         rests_on = basis(score) if view.record.log and is_finite(score["value"]) else ""
         for label in filter(None, (view.constants(score["policy"]), rests_on)):
             policies.setdefault(label, []).append(score["policy"])
-    missing = score_notes([score for score in view.ranked if not is_finite(score["value"])])
+    missing = score_notes(view, [score for score in view.ranked if not is_finite(score["value"])])
     return [f"{label.capitalize()}: {', '.join(names)}" for label, names in policies.items()] + [
         f"No estimate for {names}: {note}" for names, note in missing
     ]

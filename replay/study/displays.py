@@ -56,11 +56,8 @@ def repeating(
 
 def assumed(scoring: Scoring, headlines: Sequence[Estimate], leaders: Sequence[str]) -> list[str]:
     """How the leading score takes people to read a display, as a finding."""
-    if not scoring.log.layout:
-        return [
-            f"Every score assumes {Assumption.INDEPENDENT.in_words}. Name the log's `display` "
-            "column to have that tested."
-        ] * (len(scoring.log.positions) > 1)
+    if not scoring.log.layout:  # the check "position" says it
+        return []
     scored = {each.policy: each for each in headlines if each.value is not None}
     leader = scored.get(leaders[0]) if leaders else None
     if leader is None or leader.assumes is None:

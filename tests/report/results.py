@@ -123,7 +123,7 @@ VERDICTS = {
     ),
     "unclear": (
         "Keep the logging policy for now: this log cannot tell",
-        "may be no difference at all",
+        "No clear gain in revenue per row",
         _UNSURE | _lift(0.1, 0.2),
     ),
     "stopped": (

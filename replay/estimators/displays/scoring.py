@@ -188,7 +188,9 @@ def _in_blocks(scoring: Scoring, one: Pass, work: Work) -> list[list[Tally]]:
         for tally in flat:
             tally.progress.refusal = str(reason)
         return tallies
-    absorb(flat, scoring.runner.map("Training", _score_block, job, len(job.blocks.scored)))
+    absorb(
+        flat, scoring.runner_for_training.map("Training", _score_block, job, len(job.blocks.scored))
+    )
     return tallies
 
 

@@ -15,7 +15,7 @@ def notes(encoder: Encoder) -> Iterator[Check]:
             "warn",
             f"Each of the {len(encoding.positions)} positions counts as a decision of its own. "
             "That assumes that a reaction in one position does not depend on what the others "
-            "show. Name the `display` column to have that tested.",
+            "show. Name the log's display column to have that tested.",
         )
     idle = [c.column for c in encoding.context if not c.features and c.column != encoding.position]
     if idle:

@@ -36,9 +36,10 @@ def checks(view: View) -> Section | None:
 def log(view: View) -> Section | None:
     if (facts := view.record.log) is None:
         return None
+    say = view.wording.say
     outcomes = [
         {"Outcome": each.label, "Revenue": Cell(exact(each.revenue), each.revenue)}
-        | {"Rows": each.rows}
+        | {say("Rows"): each.rows}
         for each in facts.outcomes
     ]
     return Section(
@@ -48,10 +49,10 @@ def log(view: View) -> Section | None:
         table_of(outcomes),
         notes=[
             ("Source", facts.source),
-            ("Rows", f"{facts.rows:,}"),
-            ("Arms", f"{facts.arms:,}"),
+            (say("Rows"), f"{facts.rows:,}"),
+            (say("Arms"), f"{facts.arms:,}"),
             ("Context", ", ".join(facts.context) or "None."),
-            ("Propensities", _PROPENSITIES.get(facts.propensity, facts.propensity)),
+            ("Propensities", say(_PROPENSITIES.get(facts.propensity, facts.propensity))),
             ("Fingerprint", facts.fingerprint),
         ],
     )

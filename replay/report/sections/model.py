@@ -39,7 +39,7 @@ def fit(view: View) -> Section | None:
         table_of(figures, "The fit in figures", folded=True),
         _coefficients(view.table("coefficients")),
     ]
-    charts = _calibration(calibration) if calibration is not None else []
+    charts = _calibration(view, calibration) if calibration is not None else []
     if not charts and not any(table.rows for table in tables):
         return None
     text = (
@@ -76,10 +76,11 @@ def fidelity(view: View) -> Section | None:
     )
 
 
-def _calibration(table: pl.DataFrame) -> list[Chart]:
+def _calibration(view: View, table: pl.DataFrame) -> list[Chart]:
     if table.filter(by="arm")["group"].n_unique() > _MOST_ARMS:
         table = table.filter(by="outcome")
-    table = table.with_columns(pl.col("by").replace(_GROUPS))
+    groups = {key: view.wording.say(words) for key, words in _GROUPS.items()}
+    table = table.with_columns(pl.col("by").replace(groups))
     return [
         curve_plot(
             rows,
@@ -89,7 +90,7 @@ def _calibration(table: pl.DataFrame) -> list[Chart]:
             y="observed",
             by="by",
             title=outcome,
-            looks={_GROUPS["outcome"]: Look("#0072b2"), _GROUPS["arm"]: Look("#9aa5b1")},
+            looks={groups["outcome"]: Look("#0072b2"), groups["arm"]: Look("#9aa5b1")},
             scatter=True,
         )
         for (outcome,), rows in table.group_by("outcome", maintain_order=True)

@@ -29,8 +29,8 @@ def scores(view: View) -> Section:
         "different rows, so this can exceed the rows kept.",
     }
     table = _score_table(view, view.ranked)
-    notes = score_notes(view.ranked)
-    notes += [(term, meaning) for term, meaning in meanings.items() if term in table.headings]
+    notes, say = score_notes(view, view.ranked), view.wording.say
+    notes += [(say(term), say(it)) for term, it in meanings.items() if say(term) in table.headings]
     if len(view.scores) == len(view.ranked):
         notes += _method_notes(view)
     return Section("Scores", text, table, notes=notes)
@@ -56,7 +56,7 @@ def methods(view: View) -> Section | None:
         "reason to doubt one of them. Compare learners only at the same number of rounds.",
         _score_table(view, others, "The scores that the ranking does not use"),
         view.plot(marks),
-        _method_notes(view) + score_notes(others),
+        _method_notes(view) + score_notes(view, others),
     )
 
 
@@ -75,18 +75,22 @@ def search(view: View) -> Section | None:
     )
 
 
-def score_notes(shown: Sequence[Row]) -> list[tuple[str, str]]:
+def score_notes(view: View, shown: Sequence[Row]) -> list[tuple[str, str]]:
     """Each distinct note, after the policies and method that it is about."""
     policies = defaultdict(list)
     for score in shown:
         if score["note"]:
-            policies[score["method"], score["note"]].append(score["policy"])
+            policies[score["method"], view.wording.say(score["note"])].append(score["policy"])
     return [(f"{', '.join(names)} ({method})", note) for (method, note), names in policies.items()]
 
 
 def _method_notes(view: View) -> list[tuple[str, str]]:
     used = {score["method"] for score in view.scores}
-    return [(name, method.description) for name, method in METHODS.items() if name in used]
+    return [
+        (name, view.wording.say(method.description))
+        for name, method in METHODS.items()
+        if name in used
+    ]
 
 
 def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table:
@@ -102,9 +106,9 @@ def _score_table(view: View, shown: Sequence[Row], folded_as: str = "") -> Table
             "Method": Cell(score["method"], detail=basis(score)),
             "Rounds": score["horizon"],
             "Runs": score["runs"],
-            "Rows kept": count_cell(score["rows_kept"]),
+            view.wording.say("Rows kept"): count_cell(score["rows_kept"]),
             "Positives kept": count_cell(score["positives_kept"]),
-            "Effective rows": count_cell(score["effective_rows"]),
+            view.wording.say("Effective rows"): count_cell(score["effective_rows"]),
         }
         for score in shown
     ]
