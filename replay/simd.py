@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from replay.arrays import Floats
+from replay.runtime.lanes import store_first
 
 LANES = 8
 _INDEX, _INT32, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
@@ -58,9 +59,9 @@ class _Lanes:
     """Emits instructions on the LANES elements from `start`, ignoring those past `size`."""
 
     def __init__(self, builder: Any, start: Any, size: Any) -> None:
-        self.builder, self.start = builder, start
+        self.builder, self.start, self.left = builder, start, builder.sub(size, start)
         lanes = ir.Constant(ir.VectorType(_INT32, LANES), list(range(LANES)))
-        left = builder.trunc(builder.sub(size, start), _INT32)
+        left = builder.trunc(self.left, _INT32)
         self.mask = builder.icmp_signed("<", lanes, self.spread(left))
 
     def spread(self, scalar: Any) -> Any:
@@ -73,8 +74,7 @@ class _Lanes:
         return _call(self.builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, arguments)
 
     def store(self, data: Any, value: Any) -> None:
-        arguments = [value, self._address(data), _INT32(8), self.mask]
-        _call(self.builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments)
+        store_first(self.builder, value, self._address(data), self.left, self.mask)
 
     def multiply_add(self, left: Any, right: Any, addend: Any) -> Any:
         return _call(self.builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, [left, right, addend])

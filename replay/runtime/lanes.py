@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from replay.arrays import Floats
@@ -21,6 +21,8 @@ Lanes = Any
 _COUNTS = {4: 32, 8: 8}  # by size in bytes. Two registers' worth hides the wait for each result
 _CACHE_LINE = 64
 TERMS_AT_ONCE = 4  # separate sums, so that no addition waits for the one before
+# Before AVX-512, a masked store can be many times slower than a branch and a plain one.
+_QUICK_MASKS = "+avx512f" in codegen.get_host_cpu_features()
 _INDEX, _INT32 = ir.IntType(64), ir.IntType(32)
 
 
@@ -156,7 +158,8 @@ class _Emitter:
         return self.call("masked.load.{}.p0", *self.place(row, start), self.all(0.0))
 
     def store(self, row: Any, start: Any, lanes: Any) -> None:
-        self.call("masked.store.{}.p0", lanes, *self.place(row, start), result=ir.VoidType())
+        address, _, mask = self.place(row, start)
+        store_first(self.builder, lanes, address, self.builder.sub(row.nitems, start), mask)
 
     def row(self, rows: Any, index: Any) -> Any:
         return self.address(rows, self.builder.mul(index, _INDEX(self.kind.count)))
@@ -225,6 +228,25 @@ class _Emitter:
         odd = range(1, 9 if self.kind.bits == 32 else 21, 2)
         near = builder.fmul(z, self.series(builder.fmul(z, z), [2 / k for k in odd]))
         return self.fused(builder.sitofp(power, self.vector), self.all(math.log(2)), near)
+
+
+def store_first(builder: Any, vector: Any, address: Any, count: Any, mask: Any) -> None:
+    """Emit a store of the first `count` lanes, which are those of the mask."""
+    size, lanes = 4 if vector.type.element == ir.FloatType() else 8, vector.type.count
+    if _QUICK_MASKS:
+        arguments = [vector, address, _INT32(size), mask]
+        signature = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        name = f"llvm.masked.store.v{lanes}f{8 * size}.p0"
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+        return
+    with builder.if_else(builder.icmp_signed(">=", count, _INDEX(lanes))) as (whole, part):
+        with whole:
+            builder.store(vector, address, align=size)
+        with part:
+            first = builder.bitcast(address, vector.type.element.as_pointer())
+            with cgutils.for_range(builder, count) as lane:  # atomic, or it is a call to memcpy
+                number = builder.extract_element(vector, lane.index)
+                builder.store_atomic(number, builder.gep(first, [lane.index]), "unordered", size)
 
 
 def _kind_among(arguments: Any) -> Any:
