@@ -2,6 +2,7 @@
 
 import sys
 import time
+import tomllib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -82,6 +83,21 @@ def through_commands(folder: Path, roles: dict[str, Any], rows: int, arms: int) 
         show(f"replay {name}", *usage_of(*REPLAY, name, *arguments)[:2])
 
 
+def with_displays(folder: Path, rows: int, arms: int, width: int) -> None:
+    pages = folder / "pages"
+    shape = ["--rows", rows, "--arms", arms, "--features", width, "--positions", 3]
+    commands = {
+        "generate": [*shape, "--behaviour", "cascade", "--out", pages],
+        "run": [pages / "study.toml", "--out", folder / "ranked"],
+    }
+    for name, arguments in commands.items():
+        show(f"replay {name}, displays of 3", *usage_of(*REPLAY, name, *arguments)[:2])
+    study = tomllib.loads((pages / "study.toml").read_text())
+    roles = study["log"] | {"revenue": study.get("revenue")}
+    log = replay.read_log(pages / roles.pop("path"), **roles)
+    time_call("evaluate displays", partial(replay.evaluate, log, ["boosted"], progress=False))
+
+
 def main(chosen: list[str]) -> None:
     """Arguments pick sizes by their place in SIZES."""
     for rows, arms, width in [SIZES[int(place)] for place in chosen] or SIZES:
@@ -90,6 +106,7 @@ def main(chosen: list[str]) -> None:
             roles = write_log(Path(name, "log.parquet"), rows, arms, width)
             through_commands(Path(name), roles, rows, arms)
             through_python(Path(name), roles)
+            with_displays(Path(name), rows, arms, width)
 
 
 if __name__ == "__main__":
