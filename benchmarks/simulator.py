@@ -16,10 +16,10 @@ from replay.simulation.rollouts import simulate_policies
 from replay.simulation.synthetic import random_environment
 
 
-def simulated(source, specs, horizon, runs, seed):
+def simulated(source, specs, horizon, runs, seed, **options):
     policies = as_policies(specs)
     return simulate_policies(
-        source, policies, horizon=horizon, runs=runs, seed=seed, runner=Runner(1)
+        source, policies, horizon=horizon, runs=runs, seed=seed, runner=Runner(1), **options
     )
 
 
@@ -34,14 +34,13 @@ def flattery(logs=200, runs=8, shrink=True):
     return {"mean gain": np.mean(gains), "standard error": np.std(gains) / np.sqrt(logs)}
 
 
-def coverage(environment, spec, rows, horizon, logs=200, runs=20):
+def coverage(environment, spec, rows, horizon, logs=200, runs=20, **options):
     """How often the simulator's 95% interval holds the learner's true online value."""
     online = simulated(environment, [spec], horizon, 2 * logs, 10**6)[0].value
+    fits = (replay.fit(generated_log(environment, rows, seed)) for seed in range(logs))
     found = [
-        simulated(replay.fit(generated_log(environment, rows, seed)), [spec], horizon, runs, seed)[
-            0
-        ]
-        for seed in range(logs)
+        simulated(truth, [spec], horizon, runs, seed, **options)[0]
+        for seed, truth in enumerate(fits)
     ]
     value, low, high = np.array([each.interval for each in found]).T
     return {
@@ -109,6 +108,7 @@ def tuning(logs=100):
     }
 
 
+GUIDED = {"runs": 3, "repeats": 1, "guided": True}  # as a study plays a long horizon
 STUDIES = {
     "flattery": flattery,
     "flattery-unshrunk": lambda: flattery(logs=20, shrink=False),
@@ -120,6 +120,15 @@ STUDIES = {
     ),
     "coverage-context": lambda: coverage(
         random_environment(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 10_000, 3000
+    ),
+    "guided-40-arms": lambda: coverage(
+        random_environment(40, 0, [-3.9], 0.4, 0), "thompson", 100_000, 100_000, **GUIDED
+    ),
+    "guided-500-arms": lambda: coverage(
+        random_environment(500, 0, [-2.5], 0.4, 0), "thompson", 10_000, 10_000, **GUIDED
+    ),
+    "guided-context": lambda: coverage(
+        random_environment(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 100_000, 100_000, **GUIDED
     ),
     "alarms": alarms,
     "tuning": tuning,

@@ -25,16 +25,18 @@ _FEWEST_RUNS, _MOST_RUNS, _ROUNDS = 6, 24, 600_000
 _ROUNDS_TO_CHECK = 200_000  # for those that only set the simulator against replay
 # From this horizon a second run in an environment would only repeat the first.
 _SETTLED = 100_000
+_MANY_SLOTS = 50  # a round counts once for each so many
 
 
 def _horizon(log: Log, settings: MethodSettings) -> int:
     return settings.horizon or int(np.clip(len(log), _SHORTEST, _LONGEST))
 
 
-def _runs(horizon: int, rounds: int, settings: MethodSettings) -> tuple[int, int]:
+def _runs(log: Log, horizon: int, rounds: int, settings: MethodSettings) -> tuple[int, int]:
     """In all, and in each drawn environment."""
-    runs = settings.runs or int(np.clip(rounds // horizon, _FEWEST_RUNS, _MOST_RUNS))
-    if horizon >= _SETTLED and not settings.runs:
+    costly = horizon * max(log.slots // _MANY_SLOTS, 1)
+    runs = settings.runs or int(np.clip(rounds // costly, _FEWEST_RUNS, _MOST_RUNS))
+    if costly >= _SETTLED and not settings.runs:
         return runs // RUNS_PER_ENVIRONMENT, 1
     return runs, RUNS_PER_ENVIRONMENT
 
@@ -42,9 +44,9 @@ def _runs(horizon: int, rounds: int, settings: MethodSettings) -> tuple[int, int
 def simulated_rounds(log: Log, settings: MethodSettings) -> int:
     """Of each policy, with those that are checked against replay."""
     longest, reach = _horizon(log, settings), forecast(log).horizon
-    checking = reach * _runs(max(reach, 1), _ROUNDS_TO_CHECK, settings)[0]
+    checking = reach * _runs(log, max(reach, 1), _ROUNDS_TO_CHECK, settings)[0]
     checks = longest > reach >= SHORTEST_DEFAULT_HORIZON
-    return longest * _runs(longest, _ROUNDS, settings)[0] + checks * checking
+    return longest * _runs(log, longest, _ROUNDS, settings)[0] + checks * checking
 
 
 def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
@@ -59,7 +61,7 @@ def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]
     scoring.checks += diagnosis.checks
 
     def simulated(horizon: int, rounds: int) -> list[Estimate]:
-        runs, repeats = _runs(horizon, rounds, settings)
+        runs, repeats = _runs(log, horizon, rounds, settings)
         return simulate_policies(
             truth,
             policies,

@@ -79,6 +79,11 @@ class Log:
     def timeline(self) -> Timeline:
         return Timeline.of(self)
 
+    @cached_property
+    def slots(self) -> int:
+        """The most arms that a row offers."""
+        return next(self.batches()).candidates.shape[1] or len(self.problem.arms)
+
     @property
     def context_columns(self) -> tuple[str, ...]:
         """The source's columns that the context was encoded from, the position apart."""

@@ -21,6 +21,8 @@ _MANY_LEVELS = 8
 # a longer log is allowed more in proportion.
 _UPDATE_WORK, _ROWS = 1e8, 10_000
 _MOST_ROTATED_WEIGHTS = 400
+# Among many arms, slopes of their own cost much, and learn nothing if a typical row's arm has few.
+_MANY_ARMS, _FEWEST_ROWS = 1000, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +112,11 @@ def design_for(problem: Problem, encoding: Encoding, sample: Batch, shrink: bool
             arm_column, z_column = np.append(0, arm_column + 1), np.append(0, z_column)
         own = int(shrink)
     else:
-        table, own = (
-            np.ones((arms, 1)),
-            int(np.clip(MOST_ARM_CELLS // (arms * others**2 * d), 1, d)),
-        )
+        table = np.ones((arms, 1))
+        own = _own_columns(arms, others, d, 3 * allowed if shrink else np.inf)
+        if shrink and arms > _MANY_ARMS and len(sample) <= _FEWEST_ROWS * min(arms, _ROWS):
+            counts = np.bincount(sample.arm)
+            own = own if counts @ counts > _FEWEST_ROWS * len(sample) else 1
         if own < d:  # the columns that vary most keep their weights per arm
             z_column = np.append(0, 1 + np.argsort(-sample.context.var(axis=0), kind="stable"))
 
@@ -132,10 +135,15 @@ def _on_components(problem: Problem, sample: Batch, allowed: float) -> Design:
     weights = _MOST_ROTATED_WEIGHTS * (allowed / _UPDATE_WORK) ** (1 / 3)
     d = min(problem.features.dimension, max(int(weights / others), FEWEST + 1))
     _require_room(arms, others, d)
-    own = min((allowed / (arms * others**3 * d)) ** 0.5, MOST_ARM_CELLS / (arms * others**2 * d))
+    own = _own_columns(arms, others, d, allowed)
     group = np.repeat([0, 1, 2], [1, d - 1, len(problem.candidate_names)])
     columns = np.ones((arms, 1)), np.zeros(d, np.intp), np.arange(d)
-    return Design(*columns, int(np.clip(own, 1, d)), group, Components.of(sample.context, d - 1))
+    return Design(*columns, own, group, Components.of(sample.context, d - 1))
+
+
+def _own_columns(arms: int, others: int, d: int, work: float) -> int:
+    own = min((work / (arms * others**3 * d)) ** 0.5, MOST_ARM_CELLS / (arms * others**2 * d))
+    return int(np.clip(own, 1, d))
 
 
 def _require_room(arms: int, others: int, d: int) -> None:

@@ -86,10 +86,15 @@ class Posterior:
         within = forms(own, self.own_covariance.reshape(arms, others, m, others, m), own)
         return mean + self.mode.own @ own.T, variance - 2 * between + within
 
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats]:
+        common, own = self.common_covariance, self.conditional_covariance
+        return np.linalg.cholesky(common), np.linalg.cholesky(own)
+
     def draw(self, rng: np.random.Generator) -> Weights:
         arms, height, width = self.pull.shape
-        common = np.linalg.cholesky(self.common_covariance) @ rng.standard_normal(width)
+        common = self._factors[0] @ rng.standard_normal(width)
         noise = rng.standard_normal((arms, height, 1))
-        own = (np.linalg.cholesky(self.conditional_covariance) @ noise)[..., 0] - self.pull @ common
+        own = (self._factors[1] @ noise)[..., 0] - self.pull @ common
         shapes = self.mode.common.shape, self.mode.own.shape
         return self.mode.plus(Weights(common.reshape(shapes[0]), own.reshape(shapes[1])))

@@ -122,7 +122,7 @@ def fit_reader(log: Log, sample: Displays, model: str) -> Fit:
 
 def piece_rows(log: Log) -> int:
     """So that an array of rows by slots stays near 2 MB."""
-    return max(2**18 // (next(log.batches()).candidates.shape[1] or len(log.problem.arms)), 1)
+    return max(2**18 // log.slots, 1)
 
 
 def _of_logged(reader: Reader, displays: Displays) -> list[Floats]:

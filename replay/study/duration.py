@@ -45,7 +45,6 @@ def expected_seconds(scoring: Scoring, lineup: Lineup) -> float:
     """On one core."""
     log, settings, rows = scoring.log, scoring.settings, len(scoring.log)
     sample = log.sample(_WARMING + _TIMED, generator(0, "trial"))
-    slots = sample.candidates.shape[1] or len(log.problem.arms)
     trains = PROGRESSIVE in lineup.methods
     trained = trains * sum(min(share * rows, training_rows(log)) for share in (*CUTS, 1))
     scored = trains * (1 - CUTS[0]) * rows
@@ -53,13 +52,13 @@ def expected_seconds(scoring: Scoring, lineup: Lineup) -> float:
     replays = len({"replay", "dr-ns"} & set(lineup.methods))
     passes = replays * (settings.shuffles or usual_shuffles(rows))
     kept = min(forecast(log).kept_rows, rows)
-    seconds = trained * _TRAINING + (2 * scored + simulated / 4) * slots * _SLOT
+    seconds = trained * _TRAINING + (2 * scored + simulated / 4) * log.slots * _SLOT
     for learner in lineup.learners:
         if learner.built_in:
             teach, choose, replay = _trial(learner, log.problem, sample)
             seconds += (trained + simulated) * teach + simulated * choose
             seconds += learner.sees_context * scored * choose
-            seconds += passes * min(rows, kept * slots) * replay
+            seconds += passes * min(rows, kept * log.slots) * replay
     return seconds
 
 

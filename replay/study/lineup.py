@@ -17,11 +17,13 @@ from replay.estimators.replay.forecast import forecast
 from replay.estimators.replay.setup import forecast_for
 from replay.inference.estimate import LOGGING_POLICY
 from replay.inference.guardrails import guardrails_for
+from replay.log.features import FeatureMap
 from replay.log.log import Log
 from replay.model.boosting import source_columns
 from replay.policies.contract import Frozen
 from replay.policies.frozen.uniform import Uniform
 from replay.policies.learner import Learner
+from replay.policies.registry import FAMILIES
 from replay.policies.specs import Policy, as_policies, as_policy
 from replay.policies.trainer import Trainer
 from replay.results.assembly import versions
@@ -41,6 +43,7 @@ DEFAULT_POLICIES = (
 )
 PROGRESSIVE = "progressive"
 _SHORT_HORIZON = 100
+_MOST_PRODUCTS, _MOST_WEIGHTS = 500_000, 10  # of a default learner, for each round
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,9 @@ def startable(
             raise InputError(f"The name '{LOGGING_POLICY}' is the log's own. Choose another.")
         try:
             if isinstance(policy, Learner):
-                policy.start(log.problem, horizon or max(forecast(log).horizon, 1))
+                state = policy.start(log.problem, horizon or max(forecast(log).horizon, 1))
+                if given is None and policy.sees_context:
+                    _refuse_slow(policy.name, state.features, log)
             policies.append(policy)
         except InputError as error:
             if given is not None:
@@ -152,6 +157,19 @@ def startable(
         )
         checks.append(Check("wide context", "warn", message, "estimate", value=components.share))
     return policies, checks
+
+
+def _refuse_slow(name: str, features: FeatureMap, log: Log) -> None:
+    """A round updates one block's covariance, and a run inverts each about a hundred times."""
+    others = len(log.problem.outcomes) - 1 if FAMILIES[name] == "multinomial" else 1
+    weights, rounds = others * features.dimension, max(len(log), 10_000)
+    in_all = features.blocks * weights
+    products = (others + 100 * in_all / rounds) * weights**2
+    if products > _MOST_PRODUCTS or in_all > _MOST_WEIGHTS * rounds:
+        raise InputError(
+            f"Policy '{name}' would be slow, with {in_all:,} weights to learn from {len(log):,} "
+            "rows. Name it among the policies to run it all the same."
+        )
 
 
 def _default_methods(log: Log, policies: Sequence[Policy], trains: bool) -> list[str]:

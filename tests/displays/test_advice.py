@@ -32,7 +32,8 @@ def test_one_arm_in_three_positions_is_never_recommended(slots, named):
     assert result.recommended == "best-arm"
     assert lift.low < slots.served(result.policy) / slots.logged_value - 1 < lift.high < 0.4
     assert "'fixed:arm=0' is ruled out" in said(result)
-    assert "assumes" in result.record.verdict.findings[0]
+    warned = {each.name: each.message for each in result.record.checks if each.status == "warn"}
+    assert "assumes" in (result.record.verdict.findings[0] if named else warned["position"])
     assert replay.evaluate(log, "fixed:arm=0").recommended is None
 
 

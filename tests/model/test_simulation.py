@@ -182,3 +182,14 @@ def test_a_report_distrusts_a_simulator_that_a_hidden_cause_misleads():
     result = replay.evaluate(log, ["fixed:arm=a"], runs=8, progress=False)
     assert not result.tables["fidelity"]["agrees"].item()
     assert any("not to be trusted" in check.message for check in result.record.checks)
+
+
+def test_three_guided_runs_give_the_interval_of_many_runs():
+    """Those have 100 environments, so their width is good to about 7%, and their mean to 3%."""
+    truth = replay.fit(generated_log(random_environment(6, 2, [-2.0], 0.4, 0.3), 4000, 0))
+    specs = ["linucb", "thompson", "uniform"]
+    few = simulated(truth, specs, 20_000, 3, 0, repeats=1, guided=True)
+    for guided, played in zip(few, simulated(truth, specs, 20_000, 200, 1), strict=True):
+        (value, low, high), (usual, least, most) = guided.interval, played.interval
+        assert abs(value - usual) < 0.3 * (most - least)
+        assert 0.7 < (high - low) / (most - least) < 1.6

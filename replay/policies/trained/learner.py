@@ -18,7 +18,7 @@ from replay.runtime.tasks import generator
 
 _PROBED_ROWS = 1000
 _VOTES, _VOTES_WITHOUT_CONTEXT = 9, 101
-_RANKED_ARMS = 100  # past these, a learner without context takes arms in the log's order
+_RANKED_ARMS, _SHORTLIST = 100, 300
 
 
 @dataclass(eq=False)
@@ -47,7 +47,7 @@ class FrozenLearner:
         if moved and (answers != _asked(run, replace(probe, **moved))).any():
             steady = (answers == _asked(run, probe, 1)).all()
             return FrozenLearner(run, None, 1 if steady else _VOTES)
-        return FrozenLearner(run, _ranking(run, probe))
+        return FrozenLearner(run, _ranking(run, rows))
 
     def best_slots(self, batch: Batch) -> Integers:
         if self.ranking:
@@ -140,12 +140,19 @@ def _voted(run: Run, batch: Batch, votes: int) -> Integers:
     return answers[np.arange(len(batch)), counts.argmax(axis=1)]
 
 
-def _ranking(run: Run, probe: Batch) -> ArmRanking:
-    """Its favourite, then its favourite among the rest, and so on as far as offers vary."""
+def _ranking(run: Run, rows: Batch) -> ArmRanking:
+    """Its favourite, then its favourite among the rest, and so on as far as offers vary.
+
+    Among many arms, it ranks those with the best mean rewards, and the rest follow by theirs.
+    """
     arms = run.problem.arms
     left, scores = list(range(len(arms))), np.zeros(len(arms))
-    narrowed = probe.candidates.shape[1] or probe.position.any()
+    narrowed = rows.candidates.shape[1] or rows.position.any()
+    if narrowed and len(arms) > _RANKED_ARMS:
+        ahead = np.bincount(rows.arm, rows.reward - rows.reward.mean(), len(arms))
+        order = np.argsort(ahead / (np.bincount(rows.arm, minlength=len(arms)) + 1), kind="stable")
+        scores[order], left = np.arange(-len(arms), 0), sorted(order[-_SHORTLIST:])
     for place in range(min(len(arms), _RANKED_ARMS) if narrowed else 1):
-        offer = offers(probe.context[:1], candidates=[left])
+        offer = offers(rows.context[:1], candidates=[left])
         scores[left.pop(_voted(run, offer, _VOTES_WITHOUT_CONTEXT)[0])] = len(arms) - place
     return ArmRanking(arms, scores)
