@@ -74,8 +74,8 @@ def estimate(
 
 
 def change(share: float) -> str:
-    """To a tenth of a percent, unless that would hide a small change."""
-    return f"{share:+.1%}" if 0.001 <= abs(share) < math.inf else percent(share, signed=True)
+    """To a tenth of a percent, unless that would hide a small change or clutter a large one."""
+    return f"{share:+.1%}" if 0.001 <= abs(share) < 1 else percent(share, signed=True)
 
 
 def _exponent(value: float) -> int:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from replay.checks import Check
 from replay.errors import listing
-from replay.formatting import number
+from replay.formatting import change, number
 from replay.inference.comparison import ALPHA, Comparison, z_of
 from replay.inference.estimate import LOGGING_POLICY, Estimate, Interval
 from replay.inference.selection import Selection, Terms
@@ -191,12 +191,12 @@ def _stopped(selection: Selection) -> list[str]:
         rate, usual = (
             each.rates.get(breach.guardrail.name) for each in (policy, selection.baseline)
         )
-        change = (
+        moved = (
             rate
             and usual
             and selection.comparison.relative_lift(rate, usual, selection.alpha(policy))
         )
-        moves = change and ": that rate moves by {:+.1%} ({:+.1%} to {:+.1%})".format(*change)
+        moves = moved and ": that rate moves by {} ({} to {})".format(*map(change, moved))
         fault = "breaks" if breach.sure else "is not shown to stay within"
         if _value(policy) > least:
             sentences.append(
@@ -254,7 +254,7 @@ def _names(names: Sequence[str]) -> str:
 def _gap(gap: Interval, relative: Interval | None, other: str) -> str:
     shown = relative or gap
     size = f"{abs(shown.value):.1%}" if relative else number(abs(gap.value))
-    low, high = (f"{end:+.1%}" if relative else number(end, signed=True) for end in shown[1:])
+    low, high = (change(end) if relative else number(end, signed=True) for end in shown[1:])
     return (
         f"{size} {'less' if gap.value < 0 else 'more'} than {other} (95% interval {low} to {high})"
     )

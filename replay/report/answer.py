@@ -122,12 +122,18 @@ def _intro(view: View) -> str:
 
 def _telling_apart(view: View) -> list[str]:
     verdict = view.record.verdict
-    if not (verdict.recommended and verdict.rows_needed):
-        return []
-    return [
-        f"It would take about {verdict.rows_needed:,} rows to tell '{verdict.recommended}' from "
-        "its nearest rival, if the gap between them held."
-    ]
+    found = []
+    if view.ranked and (top := view.ranked[0]["policy"]) in verdict.as_good:
+        found.append(
+            f"'{top}' has the top score, but its lead may be luck. Such a tie goes to the surest "
+            f"gain, or to the usual choice among trained policies: here '{verdict.recommended}'."
+        )
+    if verdict.recommended and verdict.rows_needed:
+        found.append(
+            f"It would take about {verdict.rows_needed:,} rows to tell '{verdict.recommended}' "
+            "from its nearest rival, if the gap between them held."
+        )
+    return found
 
 
 def _rests_on(view: View, check: Check) -> bool:

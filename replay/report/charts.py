@@ -7,6 +7,7 @@ keeps its size on a phone, and `figures` draws them with matplotlib.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 import polars as pl
@@ -64,7 +65,19 @@ class IntervalPlot:
 
     @property
     def blocks(self) -> list[Sequence[Mark]]:
-        return _even_parts(self.rows, _MOST_ROWS)
+        """About even, and with each group whole if it fits in one."""
+        size = len(_even_parts(self.rows, _MOST_ROWS)[0]) if self.rows else 0
+        blocks: list[list[Mark]] = []
+        for _, members in groupby(self.rows, lambda mark: mark.group or id(mark)):
+            for part in _even_parts(list(members), _MOST_ROWS):
+                if (
+                    not blocks
+                    or len(blocks[-1]) >= size
+                    or len(blocks[-1] + [*part]) > _MOST_ROWS + 2
+                ):
+                    blocks.append([])
+                blocks[-1] += part
+        return blocks
 
     def texts(self, *bounded: float | None) -> tuple[str, str]:
         value, low, high = bounded

@@ -8,7 +8,7 @@ from replay.formatting import is_finite
 from replay.report.charts import Chart, CurvePlot, IntervalPlot, Line, Mark
 from replay.report.palette import Look
 
-_LONGEST_LABEL = 18  # characters, at a line's end
+_LONGEST_LABEL = 20  # characters, at a line's end
 _LABEL_HEIGHT = 7.0  # in percent of a chart's
 
 

@@ -116,6 +116,13 @@ VERDICTS = {
         "As good: safe too",
         _TIED | {"recommended": "mnl-bayes", "as_good": ["linucb", "thompson"]} | _lift(0.3, 0.1),
     ),
+    "tie, won by another than the top scorer": (
+        "Ship linucb (mnl-bayes is as good)",
+        "'mnl-bayes' has the top score, but its lead may be luck",
+        {"kind": "tie", "leaders": ["linucb", "mnl-bayes"], "as_good": ["mnl-bayes"]}
+        | {"recommended": "linucb"}
+        | _lift(0.3, 0.1),
+    ),
     "loss": (
         "Keep the logging policy: it earns most, when learners start from nothing",
         "is a clear loss",

@@ -52,7 +52,10 @@ def test_figures_hold_the_scores_and_names_as_typed_and_leave_global_state_alone
     best = next(line for line in ranking.lines if line.get_marker() == "o")
     assert best.get_xydata().tolist() == [[pytest.approx(0.15), 0]]
     regret = figures["Regret"]
-    assert {text.get_text() for text in regret.axes[0].texts} == {"(1) …t(1)</script>", *names[1:]}
+    assert {text.get_text() for text in regret.axes[0].texts} == {
+        "(1) …ert(1)</script>",
+        *names[1:],
+    }
     assert [text.get_text() for text in regret.legends[0].get_texts()] == [f"(1) {names[0]}"]
     with warnings.catch_warnings(action="error"):
         for name in ("Ranking", "Regret", "The model"):

@@ -8,7 +8,7 @@ import pytest
 
 from replay import Result
 from replay.checks import Check
-from replay.report.charts import Mark, curve_plot, interval_plot
+from replay.report.charts import IntervalPlot, Mark, curve_plot, interval_plot
 from replay.report.document import Section, write_document
 from replay.report.page import report_page
 from replay.report.view import View
@@ -203,3 +203,10 @@ def test_a_document_draws_frames_and_charts(tmp_path):
     page = Page(path.read_text(encoding="utf-8"))
     assert "<b> 1 0.000400 <b> 1,000 2.50" in page.text and "<i> 0.950 0.930 to 0.970" in page.text
     assert ("p", "Second.") in page.pieces and page.tags.count("figure") == 2
+
+
+def test_a_long_interval_plot_is_cut_between_policies():
+    marks = [Mark(method, 0.5, group=f"policy {n}") for n in range(7) for method in "abc"]
+    blocks = IntervalPlot("", marks, axis=None).blocks
+    assert [mark for block in blocks for mark in block] == marks
+    assert [len(block) for block in blocks] == [12, 9]

@@ -9,6 +9,7 @@ import polars as pl
 from scipy.special import stdtrit
 
 from replay.arrays import Floats
+from replay.formatting import estimate
 from replay.report.document import Section
 from replay.report.tables import Cell, table_of
 from replay.report.wording import joined
@@ -75,7 +76,6 @@ def all_positive(claim: str, differences: Mapping[str, Floats]) -> Finding:
     else:
         verdict = HOLDS if all(low > 0 for _, low, _ in bounds.values()) else UNSETTLED
     evidence = "; ".join(
-        f"{label}: {mean:+.3g} ({low:+.3g} to {high:+.3g})"
-        for label, (mean, low, high) in bounds.items()
+        "{}: {} ({})".format(label, *estimate(*each, signed=True)) for label, each in bounds.items()
     )
     return Finding(claim, verdict, evidence)
