@@ -64,7 +64,7 @@ class IntervalPlot:
         return [*self.marks, Mark(*self.reference[:4], truth=self.reference.truth)]
 
     @property
-    def blocks(self) -> list[Sequence[Mark]]:
+    def blocks(self) -> list[list[Mark]]:
         """About even, and with each group whole if it fits in one."""
         size = len(_even_parts(self.rows, _MOST_ROWS)[0]) if self.rows else 0
         blocks: list[list[Mark]] = []
