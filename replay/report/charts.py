@@ -70,11 +70,7 @@ class IntervalPlot:
         blocks: list[list[Mark]] = []
         for _, members in groupby(self.rows, lambda mark: mark.group or id(mark)):
             for part in _even_parts(list(members), _MOST_ROWS):
-                if (
-                    not blocks
-                    or len(blocks[-1]) >= size
-                    or len(blocks[-1] + [*part]) > _MOST_ROWS + 2
-                ):
+                if not blocks or len(blocks[-1]) >= min(size, _MOST_ROWS - len(part) + 1):
                     blocks.append([])
                 blocks[-1] += part
         return blocks

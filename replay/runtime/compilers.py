@@ -51,12 +51,17 @@ class _KernelCode(JITCodeLibrary):
         return module
 
 
+def _mark(module: Any, prefix: str, *attributes: str) -> Any:
+    """Before it is parsed, as older llvmlite would then mark a function's result instead."""
+    for each in module.functions:
+        if each.name.startswith(prefix) and not each.is_declaration:
+            each.attributes.update(attributes)
+    return module
+
+
 class _InlineCode(_KernelCode):
-    def _optimize_functions(self, module: Any) -> None:
-        super()._optimize_functions(module)
-        for each in module.functions:
-            if each.name.startswith("_ZN6replay") and not each.is_declaration:
-                each.add_function_attribute("alwaysinline")
+    def add_ir_module(self, module: Any) -> None:
+        super().add_ir_module(_mark(module, "_ZN6replay", "alwaysinline"))
 
 
 class _EntryCode(JITCodeLibrary):
@@ -64,13 +69,12 @@ class _EntryCode(JITCodeLibrary):
         super().__init__(codegen, name)
         self.enable_object_caching()
 
+    def add_ir_module(self, module: Any) -> None:
+        super().add_ir_module(_mark(module, "_ZN7cpython", "noinline", "optnone"))
+
     def _optimize_functions(self, module: Any) -> None:
         """The whole module is optimised later, except for what unpacks Python's arguments."""
         module.data_layout = self._codegen._data_layout
-        for each in module.functions:
-            if each.name.startswith("_ZN7cpython"):
-                each.add_function_attribute("noinline")
-                each.add_function_attribute("optnone")
 
 
 class _PlainCode(_EntryCode):
