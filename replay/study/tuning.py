@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from replay.checks import Check
 from replay.compiled import Function
 from replay.errors import InputError, listing
 from replay.estimators.replay.forecast import forecast
@@ -67,7 +68,8 @@ def tune(
     given |= {"methods": methods, "title": given.get("title") or f"Policies tuned on {log.source}"}
     settings = Settings.checked({key: value for key, value in given.items() if value is not None})
     runner = Runner(workers, progress, scheduler)
-    searches = [_search(each) for each in _listed(policies, log)]
+    listed, left_out = _listed(policies, log)
+    searches = [_search(each) for each in listed]
     tried = {p.name: p for each in searches if len(each.candidates) > 1 for p in each.candidates}
     if not tried:
         raise InputError(
@@ -96,6 +98,7 @@ def tune(
     result = run(
         unseen, compared.values(), settings.model_copy(update={"horizon": horizon}), runner
     )
+    result.record.checks.extend(left_out)
     chosen = [policy.name for policy in best if policy.name in tried]
     result.record.verdict.findings.append(
         f"The search chose {listing(chosen)} from {len(tried)} candidates, on a model of "
@@ -104,10 +107,12 @@ def tune(
     return replace(result, tables=result.tables | {"search": _search_table(estimates, chosen)})
 
 
-def _listed(policies: Any, log: Log) -> Sequence[Any]:
+def _listed(policies: Any, log: Log) -> tuple[Sequence[Any], list[Check]]:
+    """What to search, and why any default is not among them."""
     if policies is None:
-        return [policy.name for policy in startable(log, None, 1)[0]]
-    return policies if isinstance(policies, list | tuple) else [policies]
+        defaults, checks = startable(log, None, 1)
+        return [each.name for each in defaults], [each for each in checks if each.policy]
+    return policies if isinstance(policies, list | tuple) else [policies], []
 
 
 def _search(given: Any) -> _Search:

@@ -24,6 +24,8 @@ def test_a_slow_learner_is_left_out_by_default_and_runs_when_named():
     assert [each.policy for each in checks] == ["mnl-bayes", "mnl-ucb"]
     assert "Name it" in checks[0].message
     assert [each.name for each in startable(log, ["mnl-bayes"], None)[0]] == ["mnl-bayes"]
+    tuned = replay.tune(log, runs=2, shuffles=2, methods=["replay"], progress=False)
+    assert set(checks) <= set(tuned.record.checks)
 
 
 @pytest.mark.parametrize(("popular", "own"), [(0, 1), (2000, 4)])
@@ -38,10 +40,14 @@ def test_a_learner_without_context_ranks_arms_past_its_shortlist():
     logged = pl.DataFrame({"offered": offered, "arm": offered[:, 0]}).with_columns(
         pl.col("offered").arr.to_list(), click=rng.random(rows) < offered[:, 0] / arms
     )
-    log = replay.read_log(
-        logged, action="arm", outcome="click", candidates="offered", propensity="uniform"
-    )
+    roles = {"action": "arm", "outcome": "click", "candidates": "offered", "propensity": "uniform"}
+    policy = replay.train(replay.read_log(logged, **roles), "thompson", explore=0)
     # Each pair's rates are 0.25 apart, over four standard errors: a miss has a chance under 0.1%.
     pairs = [[low, low + 125] for low in range(0, 375, 25)]
-    chosen = replay.train(log, "thompson", explore=0).choose(pl.DataFrame({"offered": pairs}))
+    chosen = policy.choose(pl.DataFrame({"offered": pairs}))
     assert chosen["arm"].cast(int).to_list() == [high for _, high in pairs]
+
+    unlucky = logged.head(2000).with_columns(click=pl.col("arm") < 400)
+    policy.update(replay.read_log(unlucky, **roles))
+    chosen = policy.choose(pl.DataFrame({"offered": [[low, 495] for low in range(0, 300, 10)]}))
+    assert set(chosen["arm"].cast(int)) == {495}

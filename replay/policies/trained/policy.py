@@ -157,7 +157,8 @@ class TrainedPolicy(Frozen):
             ) from None
         lessons = replace(rows, arm=arm[rows.arm], outcome=outcome[rows.outcome])
         _, lessons = penalised(self.problem, lessons, self.problem.revenue - run.problem.revenue)
-        self.chooser, self.rows = teach(run, lessons, confounded, rng), self.rows + len(rows)
+        self.chooser = teach(run, lessons, confounded, rng, chooser.ranking)
+        self.rows += len(rows)
         return self
 
     def to_bytes(self) -> bytes:
