@@ -80,7 +80,7 @@ class Scoring:
     def runner_for_frozen(self) -> Runner:
         """Users' functions and models meet the rows in order, and need not be safe on threads."""
         own = self.users_code or not isinstance(self.settings.reward_model, str | None)
-        return replace(self.runner, workers=1) if own else self.runner
+        return replace(self.runner, workers=1, scheduler=None) if own else self.runner
 
     @property
     def runner_for_training(self) -> Runner:

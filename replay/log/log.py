@@ -82,7 +82,8 @@ class Log:
     @cached_property
     def slots(self) -> int:
         """The most arms that a row offers."""
-        return next(self.batches()).candidates.shape[1] or len(self.problem.arms)
+        first = next(self.batches(), None)
+        return (0 if first is None else first.candidates.shape[1]) or len(self.problem.arms)
 
     @property
     def context_columns(self) -> tuple[str, ...]:

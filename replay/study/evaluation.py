@@ -113,8 +113,10 @@ def run(
     if out:
         if {"replay", "dr-ns"} & set(lineup.methods):
             say(forecast(log).describe(), "dim")
-        checkpoints = Checkpoints(out, lineup.identity(log, settings))
-        scoring.runner = replace(runner, checkpoints=checkpoints)
+        # A user's code may be edited between two runs, and nothing here would show it.
+        if not scoring.users_code and all(each.built_in for each in lineup.learners):
+            checkpoints = Checkpoints(out, lineup.identity(log, settings))
+            scoring.runner = replace(runner, checkpoints=checkpoints)
     if (out or (runner.progress and sys.stderr.isatty())) and (
         wait := announcement(scoring, lineup)
     ):

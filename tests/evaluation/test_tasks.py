@@ -1,6 +1,10 @@
 """A long log's pass for frozen policies is cut into tasks, and asks a model about few arms."""
 
+import sys
 import threading
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -11,7 +15,7 @@ import replay
 from replay.estimators import frozen, gathering
 from replay.log import limits
 from replay.runtime.tasks import Runner
-from tests.displays.logs import three_slots
+from tests.displays.logs import ROLES, cascade, three_slots
 from tests.evaluation.logs import even_table, read, score
 
 POLICIES, METHODS = ["uniform", "column:arm=mine"], ["ips", "dr", "switch-dr"]
@@ -72,6 +76,42 @@ def test_a_users_function_meets_the_rows_on_one_thread(path, monkeypatch):
 
     replay.evaluate(read(path, context="x"), [mine], ["ips"], workers=2)
     assert threads == {threading.get_ident()}
+
+
+def test_a_users_function_is_not_sent_to_a_cluster(path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(frozen, "TASK_ROWS", 1000)
+    monkeypatch.setattr("replay.runtime.cluster.finishing_on_cluster", None)
+    log, mine = read(path, context="x"), lambda rows: (rows["x"] < 0).cast(int)
+    given = replay.evaluate(log, [mine], ["ips"], scheduler="never reached")
+    assert given.scores.equals(replay.evaluate(log, [mine], ["ips"]).scores)
+
+
+def test_an_edited_function_is_scored_afresh(path, monkeypatch, command):
+    monkeypatch.setattr(frozen, "TASK_ROWS", 1000)
+    monkeypatch.chdir(path.parent)
+    flags = "--action arm --outcome click --propensity p --context x --method ips --out out"
+
+    def run(arm):
+        module = SimpleNamespace(pick=lambda rows: [arm] * len(rows))
+        monkeypatch.setitem(sys.modules, "mine", module)
+        return command("run", path, *flags.split(), "--policy", "python:mine.pick")
+
+    with monkeypatch.context() as broken, suppress(KeyboardInterrupt):
+        broken.setattr(replay.Result, "save", Mock(side_effect=KeyboardInterrupt))
+        run(0)
+    assert run(1)[0] == 0
+    expected = score(replay.evaluate(read(path), ["fixed:arm=1"], ["ips"]), "fixed:arm=1", "ips")
+    found = score(replay.Result.load("out"), "python:mine.pick", "ips")
+    assert found["value"] == pytest.approx(expected["value"])
+
+
+def test_a_part_of_a_log_of_displays_may_have_no_user(monkeypatch):
+    table = cascade().table.with_columns(site=pl.col("page") % 4)
+    log = replay.read_log(table, **ROLES, propensity="uniform", user="site")
+    whole = replay.evaluate(log, ["uniform"], ["iips"])
+    monkeypatch.setattr(frozen, "TASK_ROWS", len(log) // 8)
+    assert_frame_equal(replay.evaluate(log, ["uniform"], ["iips"]).scores, whole.scores)
 
 
 def test_the_default_study_gives_the_same_numbers_on_a_cluster(path, monkeypatch, tasks):
