@@ -95,10 +95,11 @@ def _excesses(
     edges = ordered.take((_CUTS * (len(sample) - 1)).astype(np.intp), axis=1)
     sums = np.zeros((len(features), len(_CUTS) + 2, buckets + 1, 3))
     for batch in batches():
-        offer = batch.candidates
-        _tabulate(
-            sums, edges, features, batch.context, offer, batch.arm, batch.propensity, batch.weight
-        )
+        columns = batch.context.T[features]
+        bins = np.ones(columns.shape, np.uint8)
+        for edge in edges.T:
+            bins += (columns > edge[:, None]).view(np.uint8)
+        _tabulate(sums, bins, batch.candidates, batch.arm, batch.propensity, batch.weight)
     sums = sums[:, :, :-1] + sums[:, :, -1:] * np.bincount(np.arange(arms) % buckets)[:, None]
 
     # Every run of neighbouring bins is tested, which finds a shift as well as a bump.
@@ -140,9 +141,7 @@ def _score_by_unit(batches: Iterable[Batch], excess: _Excess, arms: int) -> floa
 @plain_entry
 def _tabulate(
     sums: Floats,
-    edges: Floats,
-    features: Integers,
-    context: Floats,
+    bins: Integers,
     candidates: Integers,
     arm: Integers,
     propensity: Floats,
@@ -151,15 +150,14 @@ def _tabulate(
     """By feature, bin (from 1) and bucket. The last bucket takes what is offered to every arm."""
     buckets = sums.shape[2] - 1
     for i in range(len(arm)):
-        shown, inverse = arm[i] % buckets, weight[i] / propensity[i]
-        for j in range(len(features)):
-            place = 1
-            for k in range(edges.shape[1]):
-                place += context[i, features[j]] > edges[j, k]
+        own, inverse = weight[i], weight[i] / propensity[i]
+        shown, variance = np.uint64(arm[i] % buckets), inverse * inverse * (1 - propensity[i])
+        for j in range(len(bins)):
+            place = bins[j, i]
             sums[j, place, shown, _SHOWN] += inverse
-            sums[j, place, shown, _VARIANCE] += inverse * inverse * (1 - propensity[i])
+            sums[j, place, shown, _VARIANCE] += variance
             if not candidates.shape[1]:
-                sums[j, place, buckets, _OFFERED] += weight[i]
+                sums[j, place, np.uint64(buckets), _OFFERED] += own
             for k in range(candidates.shape[1]):
                 if candidates[i, k] >= 0:
-                    sums[j, place, candidates[i, k] % buckets, _OFFERED] += weight[i]
+                    sums[j, place, candidates[i, k] % buckets, _OFFERED] += own

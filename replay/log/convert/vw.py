@@ -1,9 +1,9 @@
 """Vowpal Wabbit's text formats, --cb and --cb_adf. Their labels are costs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import compress, count, islice, takewhile
-from operator import itemgetter
+from operator import itemgetter, ne
 from typing import Any
 
 from replay.log.convert.events import (
@@ -47,12 +47,10 @@ def parse_adf(lines: list[str], arm_id: str | None) -> Event:
     """An optional `shared` line, then a line per action, of which the logged one has a label."""
     heading, _, context = _split(lines[0])
     shared = heading[:1] == [["shared"]]
-    actions = list(map(_action_reader(arm_id), lines[shared:]))
-    labels, tags, features, names = (list(map(itemgetter(i), actions)) for i in range(4))
+    labels, tags, features, names, arms = _actions(arm_id).of(lines[shared:])
     labelled = list(compress(count(), labels))
     label = _logged([label for place in labelled for label in labels[place]])
     place = next(place for place in labelled if label in labels[place])
-    arms = dict(zip(names, features, strict=True))
     if len(arms) < len(names) or None in arms:
         arms = name_arms(features, arm_id, tags)
         names = list(arms)
@@ -60,18 +58,39 @@ def parse_adf(lines: list[str], arm_id: str | None) -> Event:
     return Event(names[place], -cost, probability, names, context if shared else {}, arms)
 
 
-@lru_cache(maxsize=1)
-def _action_reader(arm_id: str | None) -> Callable[[str], tuple[Any, ...]]:
-    """Most lines of a file repeat, so each is parsed once."""
+class _Actions:
+    """Most lines of a file repeat, and most events differ from the last only in their label."""
 
-    def action(line: str) -> tuple[Any, ...]:
+    def __init__(self, arm_id: str | None) -> None:
+        self.arm_id, self.parsed = arm_id, lru_cache(_REMEMBERED_LINES)(self._parsed)
+        self.last: tuple[Any, ...] = ([], [], [], [], [], {})
+
+    def of(self, lines: list[str]) -> tuple[Any, ...]:
+        """Each line's labels, tag, features and name, and the features by name."""
+        earlier, labels, tags, features, names, arms = self.last
+        changed = list(islice(compress(count(), map(ne, lines, earlier)), 3))
+        actions = {i: self.parsed(lines[i]) for i in changed}
+        alike = all(each[1:] == (tags[i], features[i], names[i]) for i, each in actions.items())
+        if len(lines) == len(earlier) and len(changed) < 3 and alike:
+            labels = labels.copy()
+            for i, each in actions.items():
+                labels[i] = each[0]
+        else:
+            every = list(map(self.parsed, lines))
+            labels, tags, features, names = (list(map(itemgetter(i), every)) for i in range(4))
+            arms = dict(zip(names, features, strict=True))
+        self.last = lines, labels, tags, features, names, arms
+        return labels, tags, features, names, arms
+
+    def _parsed(self, line: str) -> tuple[Any, ...]:
         """`_split`, and the arm's name, unless that depends on the other lines."""
         labels, tag, features = _split(line)
-        alone = arm_id is None or (arm_id != "place" and arm_id in features)
-        name = next(iter(name_arms([features], arm_id, [tag]))) if alone else None
+        alone = self.arm_id is None or (self.arm_id != "place" and self.arm_id in features)
+        name = next(iter(name_arms([features], self.arm_id, [tag]))) if alone else None
         return labels, tag, features, name
 
-    return lru_cache(maxsize=_REMEMBERED_LINES)(action)
+
+_actions = lru_cache(maxsize=1)(_Actions)
 
 
 def _logged(labels: list[list[str]]) -> list[str]:
