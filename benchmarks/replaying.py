@@ -99,7 +99,7 @@ def main(names: list[str]) -> None:
         print(f"{peer:<6} {name:<16} {rate:>12,.0f} rows/s")
     print(f"Reading, checking and encoding the log takes {reading[2]:.2f} s, once per study.")
 
-    learners = [name for name, family in FAMILIES.items() if family != "frozen"]
+    learners = [name for name, family in FAMILIES.items() if family not in ("frozen", "trained")]
     for name in names or learners:
         outcomes = 4 if FAMILIES.get(name) == "multinomial" else 2
         line = f"{name:<18} refuses this size"
