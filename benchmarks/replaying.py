@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -73,7 +74,8 @@ def peer_rates(table: pl.DataFrame, folder: Path) -> dict[tuple[str, str], float
     if find_spec("vowpalwabbit"):
         write_for_vw(table, folder / "log.vw", ARMS)
         for name, options in (("logistic", VW_LOGISTIC), ("epsilon-greedy", "--epsilon 0.1")):
-            rates["VW", name] = replay_peers.vowpal_wabbit(folder / "log.vw", len(table), options)
+            run = partial(replay_peers.vowpal_wabbit, folder / "log.vw", len(table), options)
+            rates["VW", name] = max(run(), run())  # a run can be twice as slow as the next
     if find_spec("river"):
         for name, policy in replay_peers.river_policies().items():
             rates["river", name] = replay_peers.river(policy, *events)

@@ -25,7 +25,9 @@ class Case:
                 found[figure] += [] if value is None else [float(value)]
         rows = []
         for figure, values in found.items():
-            mean, target = float(np.mean(values)) if values else None, self.targets.get(figure)
+            # Rounded, or a perfect share of 1 can land just past it.
+            mean = round(float(np.mean(values)), 12) if values else None
+            target = self.targets.get(figure)
             rows.append(
                 {"case": self.name, "figure": figure, "logs": len(values), "mean": mean}
                 | {"target": target and "{:g} to {:g}".format(*target)}
