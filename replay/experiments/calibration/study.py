@@ -106,8 +106,9 @@ def write_calibration(
         ),
         Section(
             "The advice on messy logs",
-            "Each figure is a mean over the logs of one case. For a yes or no, that is a share.",
-            cases,
+            "Each figure is a mean over the logs of one case. For a yes or no, that is a share. "
+            "Missed targets come first.",
+            cases.sort(pl.col("met").cast(pl.Boolean).fill_null(True), maintain_order=True),
         ),
     ]
     cells = [
