@@ -80,12 +80,12 @@ def test_one_arms_chance_is_recognised_and_the_advised_query_mends_it(slope, tre
 
 def test_the_table_matches_a_slow_count():
     rng = np.random.default_rng(0)
-    context, edges = rng.normal(size=(50, 2)).astype(np.float32), np.array([[-0.5, 0.5]])
+    bins = rng.integers(1, 4, (1, 50), np.uint8)
     candidates = np.array([[*rng.permutation(5)[:2], -1] for _ in range(50)], np.int32)
     arm, p, weight = candidates[:, 0].copy(), rng.uniform(0.1, 1, 50), rng.uniform(1, 2, 50)
     sums, slow = np.zeros((2, 1, 4, 4, 3))
-    balance._tabulate(sums, edges, np.array([1]), context, candidates, arm, p, weight)
-    for i, place in enumerate(1 + np.searchsorted(edges[0], context[:, 1])):
+    balance._tabulate(sums, bins, candidates, arm, p, weight)
+    for i, place in enumerate(bins[0]):
         slow[0, place, arm[i] % 3] += weight[i] / p[i], 0, weight[i] ** 2 * (1 - p[i]) / p[i] ** 2
         np.add.at(slow[0, place, :, 1], candidates[i, :2] % 3, weight[i])
     np.testing.assert_allclose(sums, slow)
