@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from replay.arrays import Floats
-from replay.runtime.lanes import store_first
+from replay.runtime.lanes import call_intrinsic, store_first
 
 LANES = 8
 _INDEX, _INT32, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
@@ -71,25 +71,21 @@ class _Lanes:
 
     def load(self, data: Any) -> Any:
         arguments = [self._address(data), _INT32(8), self.mask, _ZEROS]
-        return _call(self.builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, arguments)
+        return call_intrinsic(self.builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, arguments)
 
     def store(self, data: Any, value: Any) -> None:
         store_first(self.builder, value, self._address(data), self.left, self.mask)
 
     def multiply_add(self, left: Any, right: Any, addend: Any) -> Any:
-        return _call(self.builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, [left, right, addend])
+        return call_intrinsic(
+            self.builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, [left, right, addend]
+        )
 
     def accumulate(self, total: Any, left: Any, right: Any) -> None:
         self.builder.store(self.multiply_add(left, right, self.builder.load(total)), total)
 
     def _address(self, data: Any) -> Any:
         return self.builder.bitcast(self.builder.gep(data, [self.start]), _VECTOR.as_pointer())
-
-
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, arguments, **options)
 
 
 @contextmanager
@@ -121,7 +117,7 @@ def _each_step(builder: Any, size: Any) -> Iterator[_Lanes]:
 def _sum_of_lanes(builder: Any, total: Any) -> Any:
     arguments = [_DOUBLE(-0.0), builder.load(total)]
     name = f"llvm.vector.reduce.fadd.v{LANES}f64"
-    return _call(builder, name, _DOUBLE, arguments, fastmath=["reassoc"])
+    return call_intrinsic(builder, name, _DOUBLE, arguments, fastmath=["reassoc"])
 
 
 def _compiles(function: Any, result: Any, *kinds: Any) -> Callable[[Any], None]:

@@ -194,7 +194,7 @@ def _constants(truth: FittedLogit, sample: Batch) -> Figures:
     problem = truth.problem
     norm = float(np.linalg.norm(truth.theta, axis=(1, 2)).max())
     bound = tight_curvature(len(problem.outcomes) - 1, norm * problem.feature_norm)
-    slots = sample.candidates.shape[1] or len(problem.arms)
+    slots = sample.slots(len(problem.arms))
     rows = sample.take(slice(min(1000, 1 + 200_000 // slots)))
     eligible = rows.offered(len(problem.arms)) >= 0
     best = np.where(eligible, truth.expected_revenue(rows), -np.inf).argmax(axis=1)

@@ -113,7 +113,7 @@ def gather(
     readers = [*policies, *breakdowns, model]
     columns = list(dict.fromkeys(name for each in readers for name in getattr(each, "columns", ())))
     for batch in log.batches(columns, stretch):
-        slots = batch.candidates.shape[1] or len(problem.arms)
+        slots = batch.slots(len(problem.arms))
         sparing = slots >= _MANY_SLOTS and len(log) * slots > _MANY_CELLS
         if shares is not None:
             batch = replace(batch, propensity=shares[batch.arm])

@@ -55,6 +55,10 @@ class Batch:
             return self.arm
         return (self.candidates == self.arm[:, None]).argmax(axis=1).astype(np.int32)
 
+    def slots(self, arms: int) -> int:
+        """The most arms that a row can offer."""
+        return int(self.candidates.shape[1]) or arms
+
     def offered(self, arms: int) -> Integers:
         """The arm in each slot of each row, or -1."""
         if self.candidates.shape[1]:
@@ -159,7 +163,7 @@ def nobody(rows: int) -> Integers:
 
 def pieces(problem: Problem, batch: Batch, width: int = 0, cells: int = 2**18) -> Iterator[Batch]:
     """The batch, cut so that an array of rows by slots (or by `width`) has about `cells`."""
-    step = max(1, cells // (width or batch.candidates.shape[1] or len(problem.arms)))
+    step = max(1, cells // (width or batch.slots(len(problem.arms))))
     for start in range(0, len(batch), step):
         yield batch.take(slice(start, start + step))
 

@@ -82,8 +82,8 @@ class Log:
     @cached_property
     def slots(self) -> int:
         """The most arms that a row offers."""
-        first = next(self.batches(), None)
-        return (0 if first is None else first.candidates.shape[1]) or len(self.problem.arms)
+        arms = len(self.problem.arms)
+        return next((batch.slots(arms) for batch in self.batches()), arms)
 
     @property
     def context_columns(self) -> tuple[str, ...]:

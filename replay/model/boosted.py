@@ -124,7 +124,7 @@ class BoostedModel:
         return side_by_side(self.weights[:, 1:] - self.weights[:, :1])
 
     def _slots(self, batch: Batch) -> int:
-        return batch.candidates.shape[1] or len(self.weights)
+        return batch.slots(len(self.weights))
 
 
 # The keys here are in users' files, so they never change.

@@ -27,7 +27,7 @@ def arm_scores(
     problem: Problem, rows: Batch, model: RewardModel, rng: np.random.Generator
 ) -> ArmScores:
     arms = len(problem.arms)
-    size = min(len(rows), SAMPLE_ROWS, _SAMPLE_CELLS // (rows.candidates.shape[1] or arms))
+    size = min(len(rows), SAMPLE_ROWS, _SAMPLE_CELLS // rows.slots(arms))
     sample = rng.choice(len(rows), size, replace=False)
     sampled = rows.take(sample)
     offered, expected = sampled.offered(arms), model.expected_revenue(sampled)

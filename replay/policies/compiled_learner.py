@@ -94,6 +94,11 @@ class CompiledLearner(Learner):
             blank_revenue(ledger),
         )
 
+    def weights_in(self, seat: Seat, problem: Problem) -> tuple[int, int, int]:
+        """Its blocks, the logits in a block, and the weights of a logit."""
+        logits = len(problem.outcomes) - 1 if self.algorithm.multinomial else 1
+        return seat.features.blocks, logits, seat.features.dimension
+
     def components_of(self, problem: Problem) -> Components | None:
         return problem.components if self.built_in and self.sees_context else None
 

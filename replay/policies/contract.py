@@ -72,6 +72,7 @@ class Algorithm:
     needs_outcomes: bool = False  # a reward column alone is not enough
     name: str = "compiled"  # in results, when it is passed as an object and not by its spec
     priced: Priced | None = None  # without it, prices reach the learner only through its rewards
+    multinomial: bool = False  # a block has weights for each outcome but the first, not one set
 
 
 class Frozen(ABC):

@@ -75,7 +75,7 @@ class TrainingSet:
     @cached_property
     def sample(self) -> Batch:
         """Enough rows for means of the model, which have far less noise than those of rewards."""
-        most = max(_SAMPLE_CELLS // (self.rows.candidates.shape[1] or len(self.problem.arms)), 200)
+        most = max(_SAMPLE_CELLS // self.rows.slots(len(self.problem.arms)), 200)
         return self.rows.take(generator(self.seed, "sample").permutation(len(self.rows))[:most])
 
     @cached_property

@@ -6,7 +6,7 @@ numbers too. From Python, the values are NumPy arrays.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -130,10 +130,8 @@ class _Emitter:
         )
 
     def call(self, name: str, *arguments: Any, result: Any = None, **options: Any) -> Any:
-        signature = ir.FunctionType(result or self.vector, [each.type for each in arguments])
         name = "llvm." + name.format(self.kind.suffix)
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, arguments, **options)
+        return call_intrinsic(self.builder, name, result or self.vector, arguments, **options)
 
     def fused(self, left: Any, right: Any, addend: Any) -> Any:
         return self.call("fmuladd.{}", left, right, addend)
@@ -230,14 +228,20 @@ class _Emitter:
         return self.fused(builder.sitofp(power, self.vector), self.all(math.log(2)), near)
 
 
+def call_intrinsic(
+    builder: Any, name: str, result: Any, arguments: Sequence[Any], **options: Any
+) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, **options)
+
+
 def store_first(builder: Any, vector: Any, address: Any, count: Any, mask: Any) -> None:
     """Emit a store of the first `count` lanes, which are those of the mask."""
     size, lanes = 4 if vector.type.element == ir.FloatType() else 8, vector.type.count
     if _QUICK_MASKS:
-        arguments = [vector, address, _INT32(size), mask]
-        signature = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
         name = f"llvm.masked.store.v{lanes}f{8 * size}.p0"
-        builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+        call_intrinsic(builder, name, ir.VoidType(), [vector, address, _INT32(size), mask])
         return
     with builder.if_else(builder.icmp_signed(">=", count, _INDEX(lanes))) as (whole, part):
         with whole:

@@ -97,7 +97,7 @@ def draw_chunks(
     environment: Environment, horizon: int, rng: np.random.Generator
 ) -> Iterator[Chunk]:
     problem = environment.problem
-    slots = environment.contexts(1, rng).candidates.shape[1] or len(problem.arms)
+    slots = environment.contexts(1, rng).slots(len(problem.arms))
     cells = _CELLS * (_LONGER if slots >= _MANY_SLOTS else 1)
     size = max(cells // (slots * len(problem.outcomes) + len(problem.context_names)), 16)
     for start in range(0, horizon, size):

@@ -17,13 +17,12 @@ from replay.estimators.replay.forecast import forecast
 from replay.estimators.replay.setup import forecast_for
 from replay.inference.estimate import LOGGING_POLICY
 from replay.inference.guardrails import guardrails_for
-from replay.log.features import FeatureMap
 from replay.log.log import Log
 from replay.model.boosting import source_columns
+from replay.policies.compiled_learner import CompiledLearner
 from replay.policies.contract import Frozen
 from replay.policies.frozen.uniform import Uniform
 from replay.policies.learner import Learner
-from replay.policies.registry import FAMILIES
 from replay.policies.specs import Policy, as_policies, as_policy
 from replay.policies.trainer import Trainer
 from replay.results.assembly import versions
@@ -139,8 +138,8 @@ def startable(
         try:
             if isinstance(policy, Learner):
                 state = policy.start(log.problem, horizon or max(forecast(log).horizon, 1))
-                if given is None and policy.sees_context:
-                    _refuse_slow(policy.name, state.features, log)
+                if given is None and isinstance(policy, CompiledLearner) and policy.sees_context:
+                    _refuse_slow(policy.name, *policy.weights_in(state, log.problem), len(log))
             policies.append(policy)
         except InputError as error:
             if given is not None:
@@ -159,15 +158,14 @@ def startable(
     return policies, checks
 
 
-def _refuse_slow(name: str, features: FeatureMap, log: Log) -> None:
+def _refuse_slow(name: str, blocks: int, logits: int, dimension: int, rows: int) -> None:
     """A round updates one block's covariance, and a run inverts each about a hundred times."""
-    others = len(log.problem.outcomes) - 1 if FAMILIES[name] == "multinomial" else 1
-    weights, rounds = others * features.dimension, max(len(log), 10_000)
-    in_all = features.blocks * weights
-    products = (others + 100 * in_all / rounds) * weights**2
+    weights, rounds = logits * dimension, max(rows, 10_000)
+    in_all = blocks * weights
+    products = (logits + 100 * in_all / rounds) * weights**2
     if products > _MOST_PRODUCTS or in_all > _MOST_WEIGHTS * rounds:
         raise InputError(
-            f"Policy '{name}' would be slow, with {in_all:,} weights to learn from {len(log):,} "
+            f"Policy '{name}' would be slow, with {in_all:,} weights to learn from {rows:,} "
             "rows. Name it among the policies to run it all the same."
         )
 

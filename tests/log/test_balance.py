@@ -7,6 +7,7 @@ import pytest
 import replay
 from replay.log import limits
 from replay.log.audit import balance
+from replay.log.audit.bins import edges_below, number_bins
 from tests.evaluation.logs import read
 from tests.log.logs import statuses
 
@@ -80,12 +81,17 @@ def test_one_arms_chance_is_recognised_and_the_advised_query_mends_it(slope, tre
 
 def test_the_table_matches_a_slow_count():
     rng = np.random.default_rng(0)
-    bins = rng.integers(1, 4, (1, 50), np.uint8)
+    values, edges = rng.integers(6, size=(1, 50)).astype("f4"), np.array([[1, 3]], "f4")
     candidates = np.array([[*rng.permutation(5)[:2], -1] for _ in range(50)], np.int32)
     arm, p, weight = candidates[:, 0].copy(), rng.uniform(0.1, 1, 50), rng.uniform(1, 2, 50)
     sums, slow = np.zeros((2, 1, 4, 4, 3))
-    balance._tabulate(sums, bins, candidates, arm, p, weight)
-    for i, place in enumerate(bins[0]):
+    balance._tabulate(sums, 1 + edges_below(values, edges), candidates, arm, p, weight)
+    for i, place in enumerate(1 + np.searchsorted(edges[0], values[0])):
         slow[0, place, arm[i] % 3] += weight[i] / p[i], 0, weight[i] ** 2 * (1 - p[i]) / p[i] ** 2
         np.add.at(slow[0, place, :, 1], candidates[i, :2] % 3, weight[i])
     np.testing.assert_allclose(sums, slow)
+
+
+def test_a_common_value_and_the_missing_ones_have_bins_of_their_own():
+    numbers = np.array([1, 2, 5, 5, 5, 5, 5, 5, 8, 9, np.nan])
+    assert number_bins(numbers, np.array([0.3, 0.6, 0.8])).tolist() == [0, 0, *[1] * 6, 2, 3, 4]

@@ -9,6 +9,7 @@ from replay.policies.baselines.beta_race import reshape
 from replay.policies.learner import Run
 from replay.policies.parts import screen
 from replay.policies.specs import as_policy
+from replay.runtime import lanes
 from replay.runtime.lanes import exp, load, log, store
 from replay.simulation.rounds import draw_chunks
 from replay.simulation.synthetic import random_environment
@@ -21,7 +22,9 @@ def exp_and_log(values, exps, logs):
 
 
 @pytest.mark.parametrize(("kind", "error"), [("f4", 1e-6), ("f8", 1e-14)])
-def test_lanes_agree_with_numpy(kind, error):
+@pytest.mark.parametrize("masked", [False, True], ids=["plain stores", "masked stores"])
+def test_lanes_agree_with_numpy(kind, error, masked, monkeypatch):
+    monkeypatch.setattr(lanes, "_QUICK_MASKS", masked)
     values = np.geomspace(1e-6, 30, 1001, dtype=kind)
     exps, logs = np.full((2, 1002), 7, kind)
     passing_entry(exp_and_log)(values, exps[:-1], logs[:-1])

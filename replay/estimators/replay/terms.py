@@ -102,7 +102,7 @@ def _rounds(batch: Batch, *conditions: Flags | None) -> Rounds:
 
 def model_sample(batch: Batch, arms: int, coins: np.random.Generator) -> Floats:
     """Each row's weight in the model's term. It has mean 1, and is 0 outside the sample."""
-    weight = (batch.candidates.shape[1] or arms) / _SCORES_PER_ROW
+    weight = batch.slots(arms) / _SCORES_PER_ROW
     if weight <= 1:
         return np.ones(len(batch))
     return weight * (coins.random(len(batch)) * weight < 1)

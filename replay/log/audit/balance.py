@@ -14,6 +14,7 @@ from replay.arrays import Floats, Integers
 from replay.checks import Check
 from replay.compiled import plain_entry
 from replay.errors import listing
+from replay.log.audit.bins import edges_below
 from replay.log.batch import Batch
 from replay.log.encoder import Encoder
 from replay.log.splitting import GROUPS, by_group, lottery
@@ -95,10 +96,7 @@ def _excesses(
     edges = ordered.take((_CUTS * (len(sample) - 1)).astype(np.intp), axis=1)
     sums = np.zeros((len(features), len(_CUTS) + 2, buckets + 1, 3))
     for batch in batches():
-        columns = batch.context.T[features]
-        bins = np.ones(columns.shape, np.uint8)
-        for edge in edges.T:
-            bins += (columns > edge[:, None]).view(np.uint8)
+        bins = 1 + edges_below(batch.context.T[features], edges)
         _tabulate(sums, bins, batch.candidates, batch.arm, batch.propensity, batch.weight)
     sums = sums[:, :, :-1] + sums[:, :, -1:] * np.bincount(np.arange(arms) % buckets)[:, None]
 

@@ -9,17 +9,21 @@ from replay.log.encoding import MISSING, ColumnCode
 _MOST_ELEMENTS = 16  # of an embedding
 
 
+def edges_below(numbers: Floats, edges: Floats) -> Integers:
+    """How many edges each number exceeds. Each row of numbers has its own row of edges."""
+    counts = np.zeros(numbers.shape, np.uint8)
+    for edge in edges.T:  # with so few, this is quicker than a binary search
+        counts += (numbers > edge[..., None]).view(np.uint8)
+    return counts
+
+
 def number_bins(numbers: Floats, cuts: Floats) -> Integers:
     """Bins between these quantiles. A value common enough to span two has a bin to itself."""
     missing = np.isnan(numbers)
     ordered = np.sort(numbers[~missing])
     edges = ordered[(cuts * len(ordered)).astype(int)] if len(ordered) else ordered
     edges, repeats = np.unique(edges, return_counts=True)
-    bins = np.zeros(len(numbers), np.uint8)
-    for edge, repeated in zip(edges, repeats > 1, strict=True):  # quicker than a binary search
-        bins += numbers > edge
-        if repeated:
-            bins += numbers >= edge
+    bins = edges_below(numbers, np.append(edges, np.nextafter(edges[repeats > 1], -np.inf)))
     return np.where(missing, bins.max() + 1, bins).astype(np.intp)
 
 

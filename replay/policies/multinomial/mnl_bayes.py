@@ -180,4 +180,4 @@ def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, floa
     return highest_paying(hopeful_pay, _outlook(state), offer, rng)
 
 
-POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced), multinomial=True)

@@ -118,4 +118,4 @@ def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, floa
     return highest_paying(drawn_pay, state, offer, rng)[0], np.nan
 
 
-POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced), multinomial=True)

@@ -141,4 +141,6 @@ def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, floa
     return highest_paying(priced_bound, (state.base.bounds, state.slopes), offer, rng)
 
 
-POLICY = Algorithm(start, choose, update, needs_outcomes=True, priced=Priced(choose_priced))
+POLICY = Algorithm(
+    start, choose, update, needs_outcomes=True, priced=Priced(choose_priced), multinomial=True
+)

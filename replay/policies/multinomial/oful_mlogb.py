@@ -189,4 +189,4 @@ def choose_priced(state: State, offer: Offer, rng: Generator) -> tuple[int, floa
     return highest_paying(priced_bound, state.sets, offer, rng)
 
 
-POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced))
+POLICY = Algorithm(start, choose, update, priced=Priced(choose_priced), multinomial=True)

@@ -39,7 +39,7 @@ class FrozenLearner:
         return FrozenLearner, (self.run, self.ranking, self.votes)
 
     @staticmethod
-    def of(run: Run, rows: Batch, merit: Floats) -> "FrozenLearner":
+    def of(run: Run, rows: Batch, lessons: Batch, earlier: ArmRanking | None) -> "FrozenLearner":
         probe = rows.take(np.arange(0, len(rows), len(rows) // _PROBED_ROWS + 1))
         answers = _asked(run, probe)
         names = ("context",) * run.learner.sees_context + BY_SLOT
@@ -47,7 +47,7 @@ class FrozenLearner:
         if moved and (answers != _asked(run, replace(probe, **moved))).any():
             steady = (answers == _asked(run, probe, 1)).all()
             return FrozenLearner(run, None, 1 if steady else _VOTES)
-        return FrozenLearner(run, _ranking(run, probe, merit))
+        return FrozenLearner(run, _ranking(run, probe, lessons, earlier))
 
     def best_slots(self, batch: Batch) -> Integers:
         if self.ranking:
@@ -101,13 +101,7 @@ def teach(
     run.horizon = run.kept + len(lessons) + 1  # a run that has reached its horizon answers no more
     run.rng = rng
     run.learner.teach(run, lessons)
-    arms = len(run.problem.arms)
-    ahead = np.bincount(lessons.arm, lessons.reward - lessons.reward.mean(), arms)
-    merit: Floats = ahead / (np.bincount(lessons.arm, minlength=arms) + 1)
-    if earlier:  # it stands for more rows, so only these rows' leaders join its own
-        leaders, merit = np.argsort(-merit, kind="stable")[:_RANKED_ARMS], earlier.scores.copy()
-        merit[leaders] += 2 * arms
-    return FrozenLearner.of(run, rows, merit)
+    return FrozenLearner.of(run, rows, lessons, earlier)
 
 
 def favours_contexts(rows: Batch) -> bool:
@@ -152,18 +146,27 @@ def _voted(run: Run, batch: Batch, votes: int) -> Integers:
     return answers[np.arange(len(batch)), counts.argmax(axis=1)]
 
 
-def _ranking(run: Run, probe: Batch, merit: Floats) -> ArmRanking:
+def _ranking(run: Run, probe: Batch, lessons: Batch, earlier: ArmRanking | None) -> ArmRanking:
     """Its favourite, then its favourite among the rest, and so on as far as offers vary.
 
-    Among many arms, it ranks those with the most `merit`, and the rest follow by theirs.
+    Among many arms, it ranks those with the most merit, and the rest follow by theirs.
     """
     arms = run.problem.arms
     left, scores = list(range(len(arms))), np.zeros(len(arms))
     narrowed = probe.candidates.shape[1] or probe.position.any()
     if narrowed and len(arms) > _RANKED_ARMS:
-        order = np.argsort(merit, kind="stable")
+        order = np.argsort(_merit(lessons, len(arms), earlier), kind="stable")
         scores[order], left = np.arange(-len(arms), 0), sorted(order[-_SHORTLIST:])
     for place in range(min(len(arms), _RANKED_ARMS) if narrowed else 1):
         offer = offers(probe.context[:1], candidates=[left])
         scores[left.pop(_voted(run, offer, _VOTES_WITHOUT_CONTEXT)[0])] = len(arms) - place
     return ArmRanking(arms, scores)
+
+
+def _merit(lessons: Batch, arms: int, earlier: ArmRanking | None) -> Floats:
+    ahead = np.bincount(lessons.arm, lessons.reward - lessons.reward.mean(), arms)
+    merit: Floats = ahead / (np.bincount(lessons.arm, minlength=arms) + 1)
+    if earlier:  # it stands for more rows, so only these rows' leaders join its own
+        leaders, merit = np.argsort(-merit, kind="stable")[:_RANKED_ARMS], earlier.scores.copy()
+        merit[leaders] += 2 * arms
+    return merit
