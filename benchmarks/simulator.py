@@ -88,7 +88,7 @@ def alarms(logs=100):
     return rates
 
 
-def tuning(logs=100):
+def tuning(logs=600):
     """Where all arms earn 0.05, what the tuned policy is said to earn: in the search, and after."""
     environment = random_environment(4, 0, [np.log(0.05 / 0.95)], 0, 0)
     searched, scored = [], []
