@@ -5,6 +5,7 @@ Each study generates many logs from a known environment, and sets the fit agains
 
 import sys
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
@@ -35,17 +36,20 @@ def flattery(logs=200, runs=8, shrink=True):
 
 
 def coverage(environment, spec, rows, horizon, logs=200, runs=20, **options):
-    """How often the simulator's 95% interval holds the learner's true online value."""
-    online = simulated(environment, [spec], horizon, 2 * logs, 10**6)[0].value
-    fits = (replay.fit(generated_log(environment, rows, seed)) for seed in range(logs))
-    found = [
-        simulated(truth, [spec], horizon, runs, seed, **options)[0]
-        for seed, truth in enumerate(fits)
-    ]
+    """How often the simulator's 95% interval holds the learner's true online value.
+
+    Given a list of environments, it takes the logs from each in turn.
+    """
+    worlds = environment if isinstance(environment, list) else [environment]
+    truths = [simulated(world, [spec], horizon, 400, 10**6)[0].value for world in worlds]
+    online, found = np.resize(truths, logs), []
+    for seed, world in zip(range(logs), cycle(worlds)):
+        fitted = replay.fit(generated_log(world, rows, seed))
+        found += simulated(fitted, [spec], horizon, runs, seed, **options)
     value, low, high = np.array([each.interval for each in found]).T
     return {
         "coverage": np.mean((low <= online) & (online <= high)),
-        "online": online,
+        "online": online.mean(),
         "simulated": value.mean(),
         "width over that needed": np.mean(high - low)
         / 3.92
@@ -120,6 +124,13 @@ STUDIES = {
     ),
     "coverage-context": lambda: coverage(
         random_environment(6, 3, [-2.0, -4.0], 0.3, 0.3), "linucb", 10_000, 3000
+    ),
+    "coverage-context-worlds": lambda: coverage(
+        [random_environment(6, 3, [-2.0, -4.0], 0.3, 0.3, seed) for seed in range(40)],
+        "linucb",
+        10_000,
+        3000,
+        logs=1000,
     ),
     "guided-40-arms": lambda: coverage(
         random_environment(40, 0, [-3.9], 0.4, 0), "thompson", 100_000, 100_000, **GUIDED

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from itertools import pairwise
 
 import pytest
@@ -173,6 +174,19 @@ def test_the_dark_theme_follows_the_reader_but_not_onto_paper(visit):
         page.emulate_media(media=media, color_scheme="dark")
         paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert (paper != "rgb(255, 255, 255)") == dark
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")
+def test_a_long_table_has_its_header_on_every_printed_page(visit):
+    page = visit("ordinary")
+    page.locator("table").first.evaluate("""(table) => {
+        table.querySelector("th button").textContent = "Topmost";
+        table.querySelector("bdi").textContent = "Filler";
+        table.tBodies[0].innerHTML = table.tBodies[0].rows[0].outerHTML.repeat(100);
+    }""")
+    text = subprocess.check_output(["pdftotext", "-", "-"], input=page.pdf())
+    sheets = [sheet for sheet in text.split(b"\f") if b"Filler" in sheet]
+    assert len(sheets) > 2 and all(b"Topmost" in sheet for sheet in sheets)
 
 
 def test_the_readmes_picture_is_made(browser, tmp_path):
