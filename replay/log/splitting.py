@@ -50,9 +50,13 @@ def fold_of(unit: Integers, folds: int, key: int = 0) -> Integers:
 def lottery(unit: Integers, key: int) -> Floats:
     """A number in [0, 1) for each unit, from the SplitMix64 generator started at `key`."""
     bits = unit.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
+    return (scrambled(bits) >> 11) / 2.0**53
+
+
+def scrambled(bits: Integers) -> Integers:
+    """SplitMix64's mixing of unsigned 64-bit numbers."""
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    return (bits >> 11) / 2.0**53
+    return (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
 
 
 @dataclass(frozen=True)

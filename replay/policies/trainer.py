@@ -48,14 +48,13 @@ class TrainingSet:
     rows: Batch  # in time order if that is known, and otherwise shuffled
     seed: int
     aims: Aims
-    fingerprint: str = ""  # of the log
 
     @staticmethod
     def of(log: Log, seed: int, aims: Aims | None = None) -> "TrainingSet":
         aims = aims or Aims()
         columns = [*source_columns(log.encoding), *(aims.baseline.columns if aims.baseline else ())]
         rows = log.sample_in_order(training_rows(log), generator(seed, "training rows"), columns)
-        return TrainingSet(log.problem, log.encoding, rows, seed, aims, log.summary.fingerprint)
+        return TrainingSet(log.problem, log.encoding, rows, seed, aims)
 
     @cached_property
     def model(self) -> BoostedModel:

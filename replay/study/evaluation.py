@@ -30,6 +30,7 @@ from replay.results.assembly import estimate_tables, log_facts, policy_facts, sc
 from replay.results.record import PolicyFacts, Record
 from replay.results.result import Result
 from replay.results.sensitivity import sensitivity_table
+from replay.results.storage import POLICY
 from replay.runtime.checkpoints import Checkpoints
 from replay.runtime.tasks import Runner
 from replay.study.breakdowns import breakdowns_of
@@ -111,6 +112,7 @@ def run(
     scoring.breakdowns, scoring.truth = breakdowns_of(log, settings.segments), truth
     scoring.users_code = any(map(is_users_code, lineup.frozen))
     if out:
+        _refuse_replacing(lineup, out)
         if {"replay", "dr-ns"} & set(lineup.methods):
             say(forecast(log).describe(), "dim")
         # A user's code may be edited between two runs, and nothing here would show it.
@@ -164,6 +166,16 @@ def run(
     return Result(record, score_table(estimates, headlines), tables, policy)
 
 
+def _refuse_replacing(lineup: Lineup, out: Path) -> None:
+    """A save removes the earlier result's policy, which may be the one in service."""
+    for policy in lineup.frozen:
+        if (out / POLICY).resolve() in (Path(file).resolve() for file in policy.files):
+            raise InputError(
+                f"'{policy.name}' reads '{out / POLICY}', which this result would replace. Choose "
+                "another folder with --out."
+            )
+
+
 def _compared(selection: Selection, logging: Estimate, verdict: Verdict) -> dict[str, pl.DataFrame]:
     """The tables that set policies against the baseline. Their findings join the verdict's."""
     comparison, baseline = selection.comparison, selection.baseline
@@ -194,7 +206,8 @@ def _trained(
     for policy, described in zip(lineup.policies, facts, strict=True):
         if policy.name == wanted or (isinstance(policy, Rules | BestArm) and policy.name in scored):
             with suppress(Unanswerable):  # it can be scored over fewer rounds than the log has rows
-                trained = handed_over(policy, scoring.training)
+                log = scoring.log if policy.name == wanted else None
+                trained = handed_over(policy, scoring.training, log)
                 words = str(trained or "")
                 if trained:
                     words = trained.encoding.without_level_names(words, segments)

@@ -86,13 +86,17 @@ class Lineup:
 
 def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
     """The rows that every policy is scored on, and what runs on them."""
-    log, checks = without_few_forced(log)
-    log, more = mature_part(log)
+    log, checks = usable_part(log)
     named = [method.strip().lower() for method in settings.methods or ()]
     for method in named:
         if method not in METHODS:
             raise InputError(unknown("method", method, METHODS))
     refuse_unsuited(log, named, settings)
+    if settings.horizon and set(named) == {PROGRESSIVE}:
+        raise InputError(
+            "`horizon` is for learners that start from nothing, and the method 'progressive' "
+            "trains them first. Leave it out, or add the method 'replay'."
+        )
     trains = (
         PROGRESSIVE in named if named else not settings.horizon and log.propensity_kind != "none"
     )
@@ -102,10 +106,17 @@ def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
         policies.append(baseline)
     methods = list(dict.fromkeys(named or _default_methods(log, policies, trains)))
     skipped = set() if named else _needless(policies, trains)
-    lineup = Lineup(policies, methods, checks + more + left_out, skipped, bool(named))
+    lineup = Lineup(policies, methods, checks + left_out, skipped, bool(named))
     if named:
         _refuse_mismatches(lineup)
     return log, lineup
+
+
+def usable_part(log: Log) -> tuple[Log, list[Check]]:
+    """The rows to score, train and plan on."""
+    log, forced = without_few_forced(log)
+    log, unfinished = mature_part(log)
+    return log, forced + unfinished
 
 
 def baseline_of(settings: Settings) -> Frozen | None:

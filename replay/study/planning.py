@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field
 
-from replay.diagnostics.forced import without_few_forced
 from replay.errors import InputError
 from replay.estimators.frozen import logging_estimate
 from replay.inference.comparison import ALPHA, z_of
 from replay.inference.verdict import Z_POWER, rounded_up
 from replay.log.log import Log, require_log
+from replay.study.lineup import usable_part
 from replay.validation import Checked
 
 EXPLORE = (0.02, 0.05, 0.1)
@@ -55,7 +55,7 @@ def plan(
     """
     rates = [explore] if isinstance(explore, float | int | str) else list(explore)
     wanted = _Wanted.checked({"lift": lift, "explore": rates, "rows_per_day": rows_per_day})
-    log, _ = without_few_forced(require_log(log))
+    log, _ = usable_part(require_log(log))
     if log.propensity_kind == "none":
         raise InputError("A plan needs propensities, to tell what a random choice earns.")
     if not log.has_marginals:

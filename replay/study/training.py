@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from replay.diagnostics.forced import without_few_forced
 from replay.errors import InputError, Unanswerable
 from replay.log.log import Log, require_log
+from replay.log.passages import sketch_of
 from replay.model.design import plain_encoding
 from replay.policies.frozen.fixed import Fixed
 from replay.policies.frozen.ranking import FixedRanking
@@ -18,7 +18,7 @@ from replay.policies.trained.best_arm import ArmRanking
 from replay.policies.trained.policy import TrainedPolicy
 from replay.policies.trainer import EXPLORE, TrainingSet
 from replay.runtime.tasks import Runner, one_blas_thread
-from replay.study.lineup import scoring_for
+from replay.study.lineup import scoring_for, usable_part
 from replay.study.settings import Settings
 
 
@@ -34,7 +34,8 @@ def train(
     """Train a policy on the whole log. `evaluate` says whether it is worth shipping.
 
     Args:
-        log: From `read_log`. Past a million rows, a random million are used.
+        log: From `read_log`. Rows that `evaluate` would leave out, such as those that still wait
+            for their outcomes, are left out. Past a million rows, a random million are used.
         policy: "boosted", "rules", "best-arm", or any learner.
         explore: The share of its choices that are random, so that its own log can be evaluated.
         guardrails: As in `evaluate`. It is trained to stay within them.
@@ -42,10 +43,10 @@ def train(
         seed: The same seed gives the same policy.
     """
     settings, chosen = Settings.among(locals()), as_policy(policy)
-    log, _ = without_few_forced(require_log(log))
+    log, _ = usable_part(require_log(log))
     aims = scoring_for(log, settings, Runner()).aims
     try:
-        trained = handed_over(chosen, TrainingSet.of(log, settings.seed, aims))
+        trained = handed_over(chosen, TrainingSet.of(log, settings.seed, aims), log)
     except Unanswerable as reason:
         raise InputError(f"Policy '{chosen.name}' cannot be trained here. {reason}") from None
     if trained is None:
@@ -55,8 +56,11 @@ def train(
     return trained
 
 
-def handed_over(policy: Policy, training: TrainingSet) -> TrainedPolicy | None:
-    """As it was scored. None for a user's own frozen policy, which they already have."""
+def handed_over(policy: Policy, training: TrainingSet, log: Log | None) -> TrainedPolicy | None:
+    """As it was scored. None for a user's own frozen policy, which they already have.
+
+    It will recognise `log`, which one that is only put in words has no need to.
+    """
     problem, arms, explore = training.problem, training.problem.arms, training.aims.explore
     encoding = training.encoding or plain_encoding(problem)
     if trainer := trainer_of(policy):
@@ -73,7 +77,5 @@ def handed_over(policy: Policy, training: TrainingSet) -> TrainedPolicy | None:
     else:
         return policy if isinstance(policy, TrainedPolicy) else None
     rows, ranks = len(training.rows), training.aims.ranks
-    learned_from = training.fingerprint if trainer else ""
-    return TrainedPolicy(
-        policy.name, explore, rows, problem, encoding, chooser, ranks, learned_from
-    )
+    seen = (log.summary.fingerprint, sketch_of(log)) if trainer and log is not None else ("", [])
+    return TrainedPolicy(policy.name, explore, rows, problem, encoding, chooser, ranks, *seen)

@@ -198,8 +198,12 @@ def test_the_command_line_trains_chooses_and_scores_a_saved_policy(
     )
     assert "exists already" in command("choose", "replay-policy", "log.parquet")[2]
     saved = "--policy", "saved:path=replay-policy/policy.npz", "--method", "snips"
-    assert command("run", "log.parquet", *roles, *saved)[0] == 0
+    production(1, 4000, 4, 0.2, 0.5).table.write_parquet("later.parquet")
+    assert command("run", "later.parquet", *roles, *saved)[0] == 0
     assert replay.Result.load("replay-out").scores["value"].item() > 0
+    status, _, error = command("run", "later.parquet", *roles, *saved, "--out", "replay-policy")
+    assert status == 2 and "would replace" in error
+    assert (tmp_path / "replay-policy/policy.npz").exists()
 
 
 def test_rules_leave_out_a_bound_that_another_implies():
@@ -212,3 +216,44 @@ def test_rules_leave_out_a_bound_that_another_implies():
 def test_it_gets_no_score_on_the_log_that_it_was_trained_on(known, boosted):
     result = replay.evaluate(known.log, boosted, ["snips"])
     assert result.recommended is None and "this very log" in result.scores["note"].item()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"revenue": {"click": -3}}, {"context": CONTEXT[::-1]}, {"context": None, "user": "device"}],
+)
+def test_other_roles_or_revenues_do_not_hide_its_training_log(known, boosted, change, tmp_path):
+    boosted.save(tmp_path / "policy.npz")
+    log = replay.read_log(known.table, **ROLES | {"context": CONTEXT} | change)
+    result = replay.evaluate(log, TrainedPolicy.load(tmp_path / "policy.npz"), ["snips"])
+    assert result.recommended is None and "this very log" in result.scores["note"].item()
+
+
+def test_it_gets_a_score_only_on_rows_that_it_has_not_learned_from():
+    table = even_table([0.1, 0.3], 30_000)
+
+    def is_scored(start, stop):
+        result = replay.evaluate(read(table[start:stop]), policy, ["snips"])
+        return result.scores["value"].item() is not None
+
+    policy = replay.train(read(table[:10_000]), "thompson")
+    assert not is_scored(0, 20_000) and not is_scored(3000, 6000)
+    assert is_scored(10_000, 20_000) and is_scored(9800, 20_000)
+    policy.update(read(table[10_000:20_000]))
+    assert not is_scored(10_000, 20_000) and is_scored(20_000, 30_000)
+
+
+def test_training_leaves_out_rows_that_still_wait_for_their_outcomes():
+    rng, rows = np.random.default_rng(0), 60_000
+    time, slow = np.sort(rng.random(rows)), rng.random(rows) < 0.5
+    arrived = ~slow | (rng.exponential(0.25, rows) < 1 - time)
+    bought = arrived & (rng.random(rows) < np.where(slow, 0.125, 0.1))
+    table = pl.DataFrame({"t": time, "arm": np.where(slow, "slow", "fast"), "bought": bought})
+    roles = {"action": "arm", "outcome": "bought", "propensity": "uniform"}
+    assert "'fast'" in str(replay.train(replay.read_log(table, **roles), "best-arm"))
+    assert "'slow'" in str(replay.train(replay.read_log(table, time="t", **roles), "best-arm"))
+
+
+def test_a_horizon_that_no_method_would_use_is_refused(known):
+    with pytest.raises(InputError, match="add the method 'replay'"):
+        replay.evaluate(known.log, ["thompson"], ["progressive"], horizon=500)

@@ -15,6 +15,7 @@ from replay.log import values
 from replay.log.batch import BY_SLOT, Batch
 from replay.log.encoding import Encoding
 from replay.log.log import Log, require_log
+from replay.log.passages import share_seen, sketch_of
 from replay.log.problem import Problem
 from replay.policies.contract import Frozen
 from replay.policies.parts.history import KeepsRows
@@ -28,6 +29,8 @@ from replay.policies.trained.stored import POLICY_FILE, POLICY_KEYS, StoredLearn
 from replay.policies.trainer import TrainingSet, explored, penalised, ranks_new_arms, training_rows
 from replay.runtime.archive import Schema
 from replay.runtime.tasks import generator
+
+_MOST_SEEN = 0.05  # of a log that scores it, so that two exports may share their edges
 
 
 @dataclass(eq=False, repr=False)
@@ -47,6 +50,7 @@ class TrainedPolicy(Frozen):
     chooser: Any
     ranks: bool = False  # whether a row asks for a whole display
     fingerprint: str = ""  # of the log that it was trained on
+    sketch: Sequence[int] = ()  # of every log that it has learned from
 
     def __repr__(self) -> str:
         return f"<TrainedPolicy '{self.name}', trained on {self.rows:,} rows>"
@@ -159,6 +163,7 @@ class TrainedPolicy(Frozen):
         _, lessons = penalised(self.problem, lessons, self.problem.revenue - run.problem.revenue)
         self.chooser = teach(run, lessons, confounded, rng, chooser.ranking)
         self.rows += len(rows)
+        self.sketch = sketch_of(log, self.sketch)
         return self
 
     def to_bytes(self) -> bytes:
@@ -176,10 +181,12 @@ class TrainedPolicy(Frozen):
         return POLICY_FILE.read(path, _SCHEMA)
 
     def prepared(self, log: Log, seed: int) -> Frozen:
-        if self.fingerprint == log.summary.fingerprint:
+        same = self.fingerprint == log.summary.fingerprint
+        if (seen := 1.0 if same else share_seen(log, self.sketch)) > _MOST_SEEN:
+            rows = "this very log" if seen == 1 else f"about {seen:.0%} of these rows"
             raise Unanswerable(
-                "It was trained on this very log, where it would score too high. Score it on a "
-                "later log, or name its spec to have it scored block by block."
+                f"It was trained on {rows}, where it would score too high. Score it on later "
+                "rows alone, or name its spec to have it scored block by block."
             )
         return (_MatchedRanker if self.ranks or log.ranks else _Matched)(self, log)
 
@@ -192,7 +199,7 @@ def _loaded(chooser: Any, **keys: Any) -> TrainedPolicy:
     return TrainedPolicy(chooser=chooser.restored() if learns else chooser, **keys)
 
 
-_SCHEMA = Schema(_loaded, POLICY_KEYS)
+_SCHEMA = Schema(_loaded, POLICY_KEYS, optional=("sketch",))
 
 
 def _places(kind: str, names: Sequence[str], known: Sequence[str]) -> Integers:

@@ -95,6 +95,7 @@ def _filled(blank: Any, path: str, stored: Arrays) -> Any:
 _RANKING = Schema(ArmRanking, {"arms": PLAIN, "scores": ARRAY})
 _LEARNER = {"spec": PLAIN, "problem": PROBLEM, "rounds": PLAIN, "state": ARRAYS, "votes": PLAIN}
 POLICY_KEYS = dict.fromkeys(("name", "explore", "rows", "ranks", "fingerprint"), PLAIN) | {
+    "sketch": PLAIN,
     "problem": PROBLEM,
     "encoding": Encoding,
     "chooser": OneOf(
