@@ -1,9 +1,9 @@
 """Regret of mnl-bayes against Vowpal Wabbit's explorers, online in three generated environments.
 
-    python -m benchmarks.regret_vw [--horizon 10000] [--runs 20] [--search-runs 2]
+    python -m benchmarks.regret_vw [--horizon 10000] [--runs 20] [--search-runs 2] [--finalists 4]
 
-In each environment, each explorer's main setting is searched, and then its learning rate. The best
-setting is measured on fresh runs, which mnl-bayes meets too, with its defaults.
+In each environment, each explorer's main setting is searched, and then its learning rate. The
+explorers that did best are measured on fresh runs, which mnl-bayes meets too, with its defaults.
 """
 
 import argparse
@@ -60,7 +60,7 @@ def show(name, interval, remark=""):
 
 
 def searched(environment, settings, horizon, runs):
-    """The best of the settings at the middle learning rate, and then the best rate for it."""
+    """The best of the settings at the middle learning rate, at its best rate, after its regret."""
     tried = {}
 
     def cost(options):
@@ -69,7 +69,7 @@ def searched(environment, settings, horizon, runs):
         return tried[options]
 
     setting = min(settings, key=lambda each: cost(f"{each} -l {LEARNING_RATES[1]}"))
-    return min((f"{setting} -l {rate}" for rate in LEARNING_RATES), key=cost)
+    return min((cost(each), each) for each in (f"{setting} -l {rate}" for rate in LEARNING_RATES))
 
 
 def main():
@@ -77,14 +77,16 @@ def main():
     parser.add_argument("--horizon", type=int, default=10_000)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--search-runs", type=int, default=2)
+    parser.add_argument("--finalists", type=int, default=len(EXPLORERS))
     given = parser.parse_args()
     fresh = given.horizon, given.runs, FRESH_SEED
     for title, environment in environments().items():
         print(f"{title}: mean regret over {given.horizon:,} rounds")
         show("uniform", regret(environment, "uniform", *fresh))
-        theirs = []
-        for name, settings in EXPLORERS.items():
-            options = searched(environment, settings, given.horizon, given.search_runs)
+        theirs, search = [], (given.horizon, given.search_runs)
+        best = {name: searched(environment, each, *search) for name, each in EXPLORERS.items()}
+        for name in sorted(best, key=best.get)[: given.finalists]:
+            options = best[name][1]
             theirs.append(regret(environment, Vowpal(options), *fresh))
             show(name, theirs[-1], options)
         ours = regret(environment, "mnl-bayes", given.horizon, OUR_RUNS, FRESH_SEED)

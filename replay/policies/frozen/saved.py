@@ -14,9 +14,9 @@ class Saved(Frozen):
         self.files = (path,)
 
     def prepared(self, log: Log, seed: int) -> Frozen:
-        policy = TrainedPolicy.load(self.files[0]).prepared(log, seed)
+        policy = TrainedPolicy.load(self.files[0])
         policy.name = self.name
-        return policy
+        return policy.prepared(log, seed)
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         raise Unanswerable("Its file has to be matched to a log first.")

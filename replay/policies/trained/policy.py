@@ -185,8 +185,8 @@ class TrainedPolicy(Frozen):
         if (seen := 1.0 if same else share_seen(log, self.sketch)) > _MOST_SEEN:
             rows = "this very log" if seen == 1 else f"about {seen:.0%} of these rows"
             raise Unanswerable(
-                f"It was trained on {rows}, where it would score too high. Score it on later "
-                "rows alone, or name its spec to have it scored block by block."
+                f"'{self.name}' was trained on {rows}, where it would score too high. Score it on "
+                "later rows alone, or name its spec to have it scored block by block."
             )
         return (_MatchedRanker if self.ranks or log.ranks else _Matched)(self, log)
 
