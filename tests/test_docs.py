@@ -39,7 +39,7 @@ def follow(steps, command):
     """A block after "`NAME`:" is that file, or is added to it after "the end of `NAME`:"."""
     names = {}
     for language, text, lead in steps:
-        if file := re.search(r"(end\sof\s)?`(\w+\.\w+)`:$", lead):
+        if file := re.search(r"(end\sof\s)?`([\w/]+\.\w+)`:$", lead):
             with Path(file[2]).open("a" if file[1] else "w", encoding="utf-8") as opened:
                 opened.write(text)
         elif language == "python":
