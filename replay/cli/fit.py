@@ -65,5 +65,5 @@ def fit(
     show_table(table_of([{"Figure": k, "Value": v} for k, v in diagnosis.figures.items()]))
     for check in [*(each for each in rows.checks if each.status != "pass"), *diagnosis.checks]:
         say(f"{check.status}: {check.message}", "" if check.status == "pass" else "yellow")
-    say(f"Log-likelihood: {truth.log_likelihood(rows.batches()):.6f}")
+    say(f"Log-likelihood: {truth.log_likelihood((truth.log or rows).batches()):.6f}")
     say(f"Model: {out} (a zip file; {COEFFICIENTS} in it has every coefficient)")

@@ -16,7 +16,7 @@ from replay.log.log import Log
 from replay.policies.learner import Learner
 from replay.policies.specs import Policy
 from replay.simulation.rollouts import RUNS_PER_ENVIRONMENT, simulate_policies
-from replay.simulation.truth import fit
+from replay.simulation.truth import fit_every_row
 
 # By default it runs as many rounds as the log has rows, within these limits.
 _SHORTEST, _LONGEST = 10_000, 5_000_000
@@ -52,7 +52,7 @@ def simulated_rounds(log: Log, settings: MethodSettings) -> int:
 def simulate_fit(scoring: Scoring, policies: Sequence[Policy]) -> list[Estimate]:
     log, settings = scoring.log, scoring.settings
     try:
-        truth = fit(log)
+        truth = fit_every_row(log)
     except InputError as error:
         raise Unanswerable(str(error)) from None
     diagnosis = truth.diagnose(settings.seed)

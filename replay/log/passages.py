@@ -1,6 +1,6 @@
 """Recognises rows that were seen before, in another export or under other roles and revenues.
 
-A *passage* is a run of rows over which the result changes 128 times. Its hash covers where the
+A *passage* is a run of rows in which arms' results change 128 times. Its hash covers where the
 changes fall and which arms were shown there, which two logs do not share by chance. A log's
 *sketch* is its least hashes, and so a random sample that any other log draws alike.
 """
@@ -9,8 +9,9 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
-from replay.arrays import Integers
+from replay.arrays import Floats, Integers
 from replay.log.log import Log
 from replay.log.splitting import scrambled
 
@@ -51,16 +52,35 @@ def _passages(log: Log) -> Iterator[Integers]:
 
 
 def _changes(log: Log) -> Iterator[Integers]:
-    """A hash for each row whose outcome or reward differs from that of the row before."""
-    names = np.array([zlib.crc32(arm.encode()) for arm in log.problem.arms], np.uint64)
-    outcome, reward, last = -1, 0.0, 0
+    """A hash for each row whose result differs from the last one of its arm.
+
+    Arms that take turns, each at its own cost, would otherwise change it in every log alike.
+    """
+    problem = log.problem
+    arms, outcomes = _hashed(problem.arms), _hashed(problem.outcomes)
+    latest, last = np.zeros(len(arms)), 0
+    before: Integers = np.zeros(1, np.uint64)
     for batch in filter(len, log.batches()):
-        other = np.diff(batch.outcome, prepend=outcome) != 0
-        rise = np.diff(batch.reward, prepend=reward)
-        at = np.flatnonzero(other | (rise != 0))
-        gap, rose = np.diff(at, prepend=last), ~other[at] & (rise[at] > 0)
+        values = batch.outcome.astype(float) if problem.has_outcomes else batch.reward
+        rise = _rises(batch.arm, values, latest)
+        at = np.flatnonzero(rise)
+        result = outcomes[batch.outcome[at]] if problem.has_outcomes else rise[at] > 0
         # In a log of counts, the outcomes take turns, and only the weights tell one from another.
-        shown = scrambled(names[batch.arm[at]] ^ batch.weight[at].view(np.uint64))
-        yield scrambled(shown + (2 * gap + rose).astype(np.uint64))
-        outcome, reward = batch.outcome[-1], batch.reward[-1]
-        last = (at[-1] if len(at) else last) - len(batch)
+        shown = scrambled(arms[batch.arm[at]] ^ batch.weight[at].view(np.uint64))
+        gap = np.diff(at, prepend=last).astype(np.uint64)
+        hashes = np.append(before, scrambled(scrambled(shown + gap) + result))
+        yield hashes[1:][hashes[1:] != hashes[:-1]]  # sorted rewards rise alike in every log
+        last, before = (at[-1] if len(at) else last) - len(batch), hashes[-1:]
+
+
+def _hashed(names: Sequence[str]) -> Integers:
+    return np.array([zlib.crc32(name.encode()) for name in names], np.uint64)
+
+
+def _rises(arm: Integers, values: Floats, latest: Floats) -> Floats:
+    """Each value less the one before it of the same arm. `latest` carries those between calls."""
+    rows = pl.DataFrame({"arm": arm, "value": values, "earlier": latest[arm]})
+    before = pl.col("value").shift().over("arm").fill_null(pl.col("earlier"))
+    last = rows.group_by("arm").last()
+    latest[last["arm"].to_numpy()] = last["value"].to_numpy()
+    return rows.select(pl.col("value") - before).to_series().to_numpy()

@@ -1,5 +1,6 @@
 """What an evaluation found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +39,7 @@ class Result:
     scores: pl.DataFrame
     tables: dict[str, pl.DataFrame]
     policy: TrainedPolicy | None = None  # the recommended one, trained on the whole log
+    sources: Sequence[Path] = ()  # the files of the policies compared, which a save must spare
 
     @property
     def winner(self) -> str | None:
@@ -61,6 +63,7 @@ class Result:
         """Write report.html, result.json, tables and policy.npz, all or none. Returns the first."""
         from replay.report.page import report_page
 
+        storage.refuse_replacing(folder, self.sources)
         tables = {"scores": self.scores} | self.tables
         return storage.save(folder, self.record, tables, report_page(self), self.policy)
 

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -66,6 +66,16 @@ def check_writable(folder: Location) -> None:
             raise InputError(f"'{nearest}' is not a folder. Choose another place for the result.")
         _refuse_foreign(path, [RECORD, REPORT, POLICY, *map(table_file, TABLES)])
         tempfile.TemporaryFile(dir=nearest).close()
+
+
+def refuse_replacing(folder: Location, sources: Sequence[Path]) -> None:
+    """A save removes the earlier result's policy, which may be the one in service."""
+    file = Path(folder).expanduser() / POLICY
+    if file.resolve() in sources:
+        raise InputError(
+            f"The study reads a policy from '{file}', which its result would replace. Choose "
+            "another folder."
+        )
 
 
 def save(

@@ -9,10 +9,12 @@ from os import PathLike
 import numpy as np
 import polars as pl
 
+from replay.checks import Check
 from replay.diagnostics.fit import Diagnosis, diagnose
 from replay.errors import InputError, listing
 from replay.log.limits import MOST_CANDIDATES
 from replay.log.log import Log, require_log
+from replay.log.maturity import mature_part
 from replay.model.fitted import FittedLogit
 from replay.model.fitting import fit_logit
 from replay.model.population import Population, drawn_part
@@ -32,6 +34,7 @@ class GroundTruth(FittedLogit):
 
     summarised: Population | None = None  # a loaded model has this in place of its log
     log: Log | None = None
+    left_out: tuple[Check, ...] = ()  # says which rows of the given log that one lacks
 
     def diagnose(self, seed: int = 0) -> Diagnosis:
         """Held-out log loss, calibration, missed structure and the papers' constants."""
@@ -39,7 +42,9 @@ class GroundTruth(FittedLogit):
             raise InputError(
                 "A loaded model has no rows to be checked on. Fit it to its log again."
             )
-        return diagnose(self.log, self, seed)
+        diagnosis = diagnose(self.log, self, seed)
+        diagnosis.checks.extend(self.left_out)
+        return diagnosis
 
     @cached_property
     def population(self) -> Population:
@@ -114,6 +119,12 @@ def fit(log: Log, *, shrink: bool = True) -> GroundTruth:
     """The multinomial logit of the log's outcomes, as a simulator with a posterior.
 
     Arms are shrunk toward a common model by an amount learned from the log. `shrink=False` gives
-    maximum likelihood instead, on which a simulated learner harvests noise.
+    maximum likelihood instead, on which a simulated learner harvests noise. Rows that still wait
+    for their outcomes are left out.
     """
-    return GroundTruth(**vars(fit_logit(require_log(log), shrink)), log=log)
+    log, unfinished = mature_part(require_log(log))
+    return replace(fit_every_row(log, shrink), left_out=tuple(unfinished))
+
+
+def fit_every_row(log: Log, shrink: bool = True) -> GroundTruth:
+    return GroundTruth(**vars(fit_logit(log, shrink)), log=log)

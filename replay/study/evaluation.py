@@ -30,7 +30,7 @@ from replay.results.assembly import estimate_tables, log_facts, policy_facts, sc
 from replay.results.record import PolicyFacts, Record
 from replay.results.result import Result
 from replay.results.sensitivity import sensitivity_table
-from replay.results.storage import POLICY
+from replay.results.storage import refuse_replacing
 from replay.runtime.checkpoints import Checkpoints
 from replay.runtime.tasks import Runner
 from replay.study.breakdowns import breakdowns_of
@@ -108,11 +108,11 @@ def run(
     `truth` is that of a generated log. `hand_over` names the result's policy, recommended or not.
     """
     log, lineup = line_up(require_log(log), policies, settings)
-    scoring = scoring_for(log, settings, runner)
+    scoring = scoring_for(log, settings, runner, lineup.baseline)
     scoring.breakdowns, scoring.truth = breakdowns_of(log, settings.segments), truth
     scoring.users_code = any(map(is_users_code, lineup.frozen))
     if out:
-        _refuse_replacing(lineup, out)
+        refuse_replacing(out, lineup.files)
         if {"replay", "dr-ns"} & set(lineup.methods):
             say(forecast(log).describe(), "dim")
         # A user's code may be edited between two runs, and nothing here would show it.
@@ -163,17 +163,7 @@ def run(
     )
     if policy:
         verdict.findings += _about_its_file(policy, len(log))
-    return Result(record, score_table(estimates, headlines), tables, policy)
-
-
-def _refuse_replacing(lineup: Lineup, out: Path) -> None:
-    """A save removes the earlier result's policy, which may be the one in service."""
-    for policy in lineup.frozen:
-        if (out / POLICY).resolve() in (Path(file).resolve() for file in policy.files):
-            raise InputError(
-                f"'{policy.name}' reads '{out / POLICY}', which this result would replace. Choose "
-                "another folder with --out."
-            )
+    return Result(record, score_table(estimates, headlines), tables, policy, lineup.files)
 
 
 def _compared(selection: Selection, logging: Estimate, verdict: Verdict) -> dict[str, pl.DataFrame]:

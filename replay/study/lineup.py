@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from replay.checks import Check
-from replay.diagnostics.forced import without_few_forced
-from replay.diagnostics.maturity import mature_part
 from replay.errors import InputError, listing, unknown
 from replay.estimators.displays.scoring import possible_methods
 from replay.estimators.method import BLOCKS, Scoring
@@ -18,15 +16,17 @@ from replay.estimators.replay.setup import forecast_for
 from replay.inference.estimate import LOGGING_POLICY
 from replay.inference.guardrails import guardrails_for
 from replay.log.log import Log
+from replay.log.usable import usable_part
 from replay.model.boosting import source_columns
 from replay.policies.compiled_learner import CompiledLearner
 from replay.policies.contract import Frozen
 from replay.policies.frozen.uniform import Uniform
 from replay.policies.learner import Learner
-from replay.policies.specs import Policy, as_policies, as_policy
+from replay.policies.specs import Policy, as_policies
 from replay.policies.trainer import Trainer
 from replay.results.assembly import versions
 from replay.runtime.tasks import Runner
+from replay.study.baseline import baseline_of
 from replay.study.displays import refuse_unsuited
 from replay.study.settings import Settings
 
@@ -52,6 +52,7 @@ class Lineup:
     checks: list[Check]
     skipped: Collection[tuple[str, str]] = ()  # policy and method
     named: bool = True  # whether the user named the methods
+    baseline: Frozen | None = None  # one of the policies, or None for the logging policy
 
     @property
     def learners(self) -> list[Learner]:
@@ -61,12 +62,16 @@ class Lineup:
     def frozen(self) -> list[Frozen]:
         return [policy for policy in self.policies if isinstance(policy, Frozen)]
 
+    @property
+    def files(self) -> list[Path]:
+        """That the policies are read from."""
+        return [Path(file).expanduser().resolve() for each in self.frozen for file in each.files]
+
     def identity(self, log: Log, settings: Settings) -> str:
         """The settings, the software, the rows, and whatever else frozen policies read."""
         read = hashlib.sha256()
-        for policy in self.frozen:
-            for file in filter(Path.is_file, map(Path, policy.files)):
-                read.update(file.read_bytes())
+        for file in filter(Path.is_file, self.files):
+            read.update(file.read_bytes())
         columns = [name for each in self.frozen for name in each.columns]
         columns += [*settings.segments, *source_columns(log.encoding)]
         for batch in log.batches(columns) if columns else ():
@@ -86,7 +91,7 @@ class Lineup:
 
 def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
     """The rows that every policy is scored on, and what runs on them."""
-    log, checks = usable_part(log)
+    log = usable_part(log)
     named = [method.strip().lower() for method in settings.methods or ()]
     for method in named:
         if method not in METHODS:
@@ -101,40 +106,20 @@ def line_up(log: Log, given: Any, settings: Settings) -> tuple[Log, Lineup]:
         PROGRESSIVE in named if named else not settings.horizon and log.propensity_kind != "none"
     )
     policies, left_out = startable(log, given, settings.horizon, trains)
-    baseline = baseline_of(settings)
-    if baseline and baseline.name not in [each.name for each in policies]:
+    baseline = baseline_of(settings, policies)
+    if baseline and baseline not in policies:
         policies.append(baseline)
     methods = list(dict.fromkeys(named or _default_methods(log, policies, trains)))
     skipped = set() if named else _needless(policies, trains)
-    lineup = Lineup(policies, methods, checks + left_out, skipped, bool(named))
+    lineup = Lineup(policies, methods, left_out, skipped, bool(named), baseline)
     if named:
         _refuse_mismatches(lineup)
     return log, lineup
 
 
-def usable_part(log: Log) -> tuple[Log, list[Check]]:
-    """The rows to score, train and plan on."""
-    log, forced = without_few_forced(log)
-    log, unfinished = mature_part(log)
-    return log, forced + unfinished
-
-
-def baseline_of(settings: Settings) -> Frozen | None:
-    """None for the logging policy."""
-    if settings.baseline is None or settings.baseline == LOGGING_POLICY:
-        return None
-    baseline = as_policy(settings.baseline)
-    if not isinstance(baseline, Frozen):
-        raise InputError(
-            f"The baseline '{baseline.name}' learns. Name a policy that does not, such as "
-            "'fixed:arm=ID' or 'column:arm=COLUMN'."
-        )
-    return baseline
-
-
-def scoring_for(log: Log, settings: Settings, runner: Runner) -> Scoring:
+def scoring_for(log: Log, settings: Settings, runner: Runner, baseline: Frozen | None) -> Scoring:
     guardrails = guardrails_for(settings.guardrails, log.problem.outcomes)
-    return Scoring(log, settings, runner, guardrails=guardrails, baseline=baseline_of(settings))
+    return Scoring(log, settings, runner, guardrails=guardrails, baseline=baseline)
 
 
 def startable(

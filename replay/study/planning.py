@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field
 
+from replay.diagnostics.health import log_health
 from replay.errors import InputError
 from replay.estimators.frozen import logging_estimate
 from replay.inference.comparison import ALPHA, z_of
 from replay.inference.verdict import Z_POWER, rounded_up
 from replay.log.log import Log, require_log
-from replay.study.lineup import usable_part
+from replay.log.usable import usable_part
 from replay.validation import Checked
 
 EXPLORE = (0.02, 0.05, 0.1)
@@ -55,11 +56,14 @@ def plan(
     """
     rates = [explore] if isinstance(explore, float | int | str) else list(explore)
     wanted = _Wanted.checked({"lift": lift, "explore": rates, "rows_per_day": rows_per_day})
-    log, _ = usable_part(require_log(log))
+    log = usable_part(require_log(log))
     if log.propensity_kind == "none":
         raise InputError("A plan needs propensities, to tell what a random choice earns.")
     if not log.has_marginals:
         raise InputError("A plan for displays needs marginal propensities as `propensity`.")
+    for check in (*log.checks, *log_health(log)):
+        if check.status == "fail":
+            raise InputError(f"No plan can be made until this is put right. {check.message}")
     earned, square, at_random, chosen, offers = _rates(log)
     if min(earned, chosen) <= 0:
         raise InputError("The log earns nothing on average, so a lift is no share of anything.")

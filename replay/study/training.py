@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from replay.diagnostics.health import log_health
 from replay.errors import InputError, Unanswerable
 from replay.log.log import Log, require_log
 from replay.log.passages import sketch_of
+from replay.log.usable import usable_part, warn_of_failures
 from replay.model.design import plain_encoding
 from replay.policies.frozen.fixed import Fixed
 from replay.policies.frozen.ranking import FixedRanking
@@ -18,7 +20,8 @@ from replay.policies.trained.best_arm import ArmRanking
 from replay.policies.trained.policy import TrainedPolicy
 from replay.policies.trainer import EXPLORE, TrainingSet
 from replay.runtime.tasks import Runner, one_blas_thread
-from replay.study.lineup import scoring_for, usable_part
+from replay.study.baseline import baseline_of
+from replay.study.lineup import scoring_for
 from replay.study.settings import Settings
 
 
@@ -43,10 +46,11 @@ def train(
         seed: The same seed gives the same policy.
     """
     settings, chosen = Settings.among(locals()), as_policy(policy)
-    log, _ = usable_part(require_log(log))
-    aims = scoring_for(log, settings, Runner()).aims
+    log = usable_part(require_log(log))
+    warn_of_failures([*log.checks, *log_health(log)])
+    scoring = scoring_for(log, settings, Runner(), baseline_of(settings))
     try:
-        trained = handed_over(chosen, TrainingSet.of(log, settings.seed, aims), log)
+        trained = handed_over(chosen, scoring.training, log)
     except Unanswerable as reason:
         raise InputError(f"Policy '{chosen.name}' cannot be trained here. {reason}") from None
     if trained is None:

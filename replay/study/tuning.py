@@ -12,21 +12,26 @@ import polars as pl
 
 from replay.checks import Check
 from replay.compiled import Function
-from replay.errors import InputError, listing
+from replay.errors import InputError, Unanswerable, listing
 from replay.estimators.replay.forecast import forecast
 from replay.inference.estimate import Estimate
 from replay.log.log import Log, require_log
 from replay.log.splitting import Arc
+from replay.log.usable import usable_part
+from replay.policies.frozen.saved import Saved
 from replay.policies.learner import Learner
 from replay.policies.registry import family_of
 from replay.policies.specs import Policy, as_policies, as_policy
+from replay.policies.trained.policy import TrainedPolicy
 from replay.results.result import Result
 from replay.runtime.tasks import Runner, generator
 from replay.simulation.rollouts import simulate_policies
-from replay.simulation.truth import fit
+from replay.simulation.truth import fit_every_row
+from replay.study.baseline import baseline_of
 from replay.study.evaluation import evaluate, run
-from replay.study.lineup import startable
+from replay.study.lineup import scoring_for, startable
 from replay.study.settings import Settings
+from replay.study.training import handed_over
 
 MOST_CANDIDATES = 200  # for one policy
 RUNS = 20
@@ -68,6 +73,7 @@ def tune(
     given |= {"methods": methods, "title": given.get("title") or f"Policies tuned on {log.source}"}
     settings = Settings.checked({key: value for key, value in given.items() if value is not None})
     runner = Runner(workers, progress, scheduler)
+    log = usable_part(log)
     listed, left_out = _listed(policies, log)
     searches = [_search(each) for each in listed]
     tried = {p.name: p for each in searches if len(each.candidates) > 1 for p in each.candidates}
@@ -77,13 +83,16 @@ def tune(
             "'epsilon-greedy:epsilon=0.01|0.1'."
         )
 
+    given_policies = [each.untuned for each in searches if each.untuned]
+    baseline = baseline_of(settings, given_policies)
+    _refuse_trained_on(log, [*given_policies, baseline])
     key = int(generator(settings.seed, "tuning").integers(2**63))
     seen, unseen = (log.where(Arc(key, start, 0.5)) for start in (0.0, 0.5))
     if not len(seen) or not len(unseen):
         raise InputError("The log has too few rows to search on some and score on the rest.")
     horizon = settings.horizon or forecast(unseen).simulated_horizon
     estimates = simulate_policies(
-        fit(seen),
+        fit_every_row(seen),
         list(tried.values()),
         horizon=horizon,
         runs=settings.runs or RUNS,
@@ -104,7 +113,23 @@ def tune(
         f"The search chose {listing(chosen)} from {len(tried)} candidates, on a model of "
         f"{len(seen):,} rows. Every score here comes from the other {len(unseen):,} rows."
     )
-    return replace(result, tables=result.tables | {"search": _search_table(estimates, chosen)})
+    tables = result.tables | {"search": _search_table(estimates, chosen)}
+    policy = result.policy
+    if policy and policy.name in compared:
+        training = scoring_for(log, settings, runner, baseline).training
+        with suppress(Unanswerable):  # a learner may take half of the rows, and not all
+            policy = handed_over(compared[policy.name], training, log)
+    return replace(result, tables=tables, policy=policy)
+
+
+def _refuse_trained_on(log: Log, policies: Sequence[Policy | None]) -> None:
+    """In a random half, a policy could no longer recognise its rows."""
+    for policy in policies:
+        if isinstance(policy, Saved | TrainedPolicy):
+            try:
+                policy.prepared(log, 0)
+            except Unanswerable as reason:
+                raise InputError(str(reason)) from None
 
 
 def _listed(policies: Any, log: Log) -> tuple[Sequence[Any], list[Check]]:

@@ -86,7 +86,7 @@ def test_only_a_long_study_says_how_long_it_will_take(table, monkeypatch):
     def said(**given):
         settings = Settings(methods=["simulation"], **given)
         lineup = line_up(log, ["linucb"], settings)[1]
-        return duration.announcement(scoring_for(log, settings, Runner(1)), lineup)
+        return duration.announcement(scoring_for(log, settings, Runner(1), None), lineup)
 
     assert said(horizon=100, runs=2) is None
     assert said(horizon=100_000_000, runs=1000).endswith(" minutes.")

@@ -12,6 +12,9 @@ ROWS = 60_000
 SHAPES = {
     "clicks": lambda rng: {"reward": 1.0 * (rng.random(ROWS) < 0.1)},
     "amounts that are never 0": lambda rng: {"reward": 1 + rng.random(ROWS)},
+    "a cost for each arm": lambda rng: {
+        "reward": 50.0 * (rng.random(ROWS) < 0.05) - np.arange(ROWS) // 2 % 3
+    },
     "counts": lambda rng: {"reward": np.arange(ROWS) % 2.0, "weight": 1 + rng.poisson(9, ROWS)},
 }
 
@@ -49,3 +52,10 @@ def test_a_sketch_does_not_depend_on_the_batches(shape, monkeypatch):
 def test_a_log_with_few_changes_has_no_passage():
     log = read(table("clicks", 0)[:300])
     assert sketch_of(log) == [] and share_seen(log, [1, 2]) == 0
+
+
+def test_sorted_amounts_do_not_look_alike():
+    first, second = (
+        table("amounts that are never 0", seed).sort("action", "reward") for seed in (0, 1)
+    )
+    assert share_seen(read(second), sketch_of(read(first))) == 0

@@ -220,7 +220,12 @@ def test_it_gets_no_score_on_the_log_that_it_was_trained_on(known, boosted):
 
 @pytest.mark.parametrize(
     "change",
-    [{"revenue": {"click": -3}}, {"context": CONTEXT[::-1]}, {"context": None, "user": "device"}],
+    [
+        {"revenue": {"click": -3}},
+        {"revenue": {"click": "p"}},
+        {"context": CONTEXT[::-1]},
+        {"context": None, "user": "device"},
+    ],
 )
 def test_other_roles_or_revenues_do_not_hide_its_training_log(known, boosted, change, tmp_path):
     boosted.save(tmp_path / "policy.npz")
@@ -241,6 +246,8 @@ def test_it_gets_a_score_only_on_rows_that_it_has_not_learned_from():
     assert is_scored(10_000, 20_000) and is_scored(9800, 20_000)
     policy.update(read(table[10_000:20_000]))
     assert not is_scored(10_000, 20_000) and is_scored(20_000, 30_000)
+    with pytest.raises(InputError, match="later rows alone"):
+        policy.update(read(table))
 
 
 def test_training_leaves_out_rows_that_still_wait_for_their_outcomes():
@@ -251,9 +258,48 @@ def test_training_leaves_out_rows_that_still_wait_for_their_outcomes():
     table = pl.DataFrame({"t": time, "arm": np.where(slow, "slow", "fast"), "bought": bought})
     roles = {"action": "arm", "outcome": "bought", "propensity": "uniform"}
     assert "'fast'" in str(replay.train(replay.read_log(table, **roles), "best-arm"))
-    assert "'slow'" in str(replay.train(replay.read_log(table, time="t", **roles), "best-arm"))
+    log = replay.read_log(table, time="t", **roles)
+    learner = replay.train(replay.read_log(table[:300], **roles), "epsilon-greedy")
+    with pytest.warns(UserWarning, match="look unfinished"):
+        assert "'slow'" in str(replay.train(log, "best-arm"))
+    with pytest.warns(UserWarning, match="look unfinished"):
+        assert "'slow'" in str(learner.update(log))
+    truth = replay.fit(log)
+    assert truth.problem.arms[truth.weights[:, 0, 0].argmax()] == "slow"
+    assert "unfinished outcomes" in [check.name for check in truth.diagnose().checks]
+    with pytest.raises(InputError, match="look unfinished"):
+        replay.plan(log)
 
 
 def test_a_horizon_that_no_method_would_use_is_refused(known):
     with pytest.raises(InputError, match="add the method 'replay'"):
         replay.evaluate(known.log, ["thompson"], ["progressive"], horizon=500)
+
+
+def test_a_baseline_is_not_taken_for_a_challenger_of_the_same_name():
+    served = replay.train(read(even_table([0.3, 0.1], 4000)), "best-arm")
+    later = read(even_table([0.1, 0.3], 8000))
+    result = replay.evaluate(later, ["best-arm"], ["progressive"], baseline=served)
+    assert (result.recommended, served.name) == ("best-arm", "best-arm")
+    assert result.record.verdict.baseline == "best-arm (baseline)"
+    assert result.record.verdict.lift.value == pytest.approx(0.19, abs=0.05)
+
+    old, new = (lambda rows, arm=arm: [arm] * len(rows) for arm in later.problem.arms)
+    assert replay.evaluate(later, [new], ["snips"], baseline=old).recommended == "<lambda>"
+    assert len(replay.evaluate(later, [old], ["snips"], baseline=old).scores) == 1
+
+
+def test_a_result_does_not_replace_a_policy_that_it_was_compared_with(known, boosted, tmp_path):
+    boosted.save(file := tmp_path / "policy.npz")
+    later = production(1, 4000, 4, 0.2, 0.5).log
+    for baseline in (f"saved:path={file}", TrainedPolicy.load(file)):
+        with pytest.raises(InputError, match="would replace"):
+            replay.evaluate(later, ["uniform"], ["snips"], baseline=baseline).save(tmp_path)
+
+
+def test_tuning_knows_a_policys_rows_and_hands_over_one_trained_on_all():
+    log = read(even_table([0.1, 0.4], 8000))
+    tuned = replay.tune(log, ["epsilon-greedy"], ["replay"], runs=2, shuffles=4).policy
+    assert tuned.rows == len(log)
+    with pytest.raises(InputError, match="this very log"):
+        replay.tune(log, ["epsilon-greedy"], baseline=tuned)

@@ -17,6 +17,7 @@ from replay.log.encoding import Encoding
 from replay.log.log import Log, require_log
 from replay.log.passages import share_seen, sketch_of
 from replay.log.problem import Problem
+from replay.log.usable import usable_part, warn_of_failures
 from replay.policies.contract import Frozen
 from replay.policies.parts.history import KeepsRows
 from replay.policies.ranking.filling import Filling
@@ -135,12 +136,15 @@ class TrainedPolicy(Frozen):
 
     def update(self, new_log: Log) -> Self:
         """Go on learning from a later log, in place. Only a learner can."""
-        log, chooser = require_log(new_log), self.chooser
+        log, chooser = usable_part(require_log(new_log)), self.chooser
         if not isinstance(chooser, FrozenLearner):
             raise InputError(
                 f"Policy '{self.name}' is fitted to a whole log at once. Train it again, on the "
                 "old rows and the new."
             )
+        if old := self._seen_in(log):
+            raise InputError(f"'{self.name}' was trained on {old}. Give it the later rows alone.")
+        warn_of_failures(log.checks)
         arm = _places("arm", log.problem.arms, self.problem.arms)
         labels = (
             [values.label(name) for name in each.outcomes] for each in (log.problem, self.problem)
@@ -178,20 +182,27 @@ class TrainedPolicy(Frozen):
     @staticmethod
     def load(path: str | PathLike[str]) -> "TrainedPolicy":
         """Open what `save` wrote. It needs no log."""
-        return POLICY_FILE.read(path, _SCHEMA)
+        policy: TrainedPolicy = POLICY_FILE.read(path, _SCHEMA)
+        policy.files = (str(path),)
+        return policy
 
     def prepared(self, log: Log, seed: int) -> Frozen:
-        same = self.fingerprint == log.summary.fingerprint
-        if (seen := 1.0 if same else share_seen(log, self.sketch)) > _MOST_SEEN:
-            rows = "this very log" if seen == 1 else f"about {seen:.0%} of these rows"
+        if seen := self._seen_in(log):
             raise Unanswerable(
-                f"'{self.name}' was trained on {rows}, where it would score too high. Score it on "
+                f"'{self.name}' was trained on {seen}, where it would score too high. Score it on "
                 "later rows alone, or name its spec to have it scored block by block."
             )
         return (_MatchedRanker if self.ranks or log.ranks else _Matched)(self, log)
 
     def distribution(self, problem: Problem, batch: Batch) -> Floats:
         raise Unanswerable("It has to be matched to a log first.")
+
+    def _seen_in(self, log: Log) -> str:
+        """In words, how much of the log it has learned from, if that is enough to matter."""
+        share = 1 if self.fingerprint == log.summary.fingerprint else share_seen(log, self.sketch)
+        if share <= _MOST_SEEN:
+            return ""
+        return "this very log" if share == 1 else f"about {share:.0%} of these rows"
 
 
 def _loaded(chooser: Any, **keys: Any) -> TrainedPolicy:

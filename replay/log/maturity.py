@@ -71,7 +71,7 @@ def mature_part(log: Log) -> tuple[Log, list[Check]]:
     part = log.where(partial(_is_before, log.timeline, kept))
     if len(part) < 2:
         return log, [Check("unfinished outcomes", "fail", message)]
-    message += f" Only the {len(part):,} oldest rows, up to {log.timeline.when(kept)}, are scored."
+    message += f" Only the {len(part):,} oldest rows, up to {log.timeline.when(kept)}, are used."
     if mature < _LEAST_KEPT:
         message += " Even those may lack some. Export the log again when they have arrived."
     return part, [
